@@ -1,0 +1,19 @@
+# One non-recursive build. Each directory adds its targets in its own Makefile.inc.
+ACLOCAL_AMFLAGS = -I build-aux
+
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/dat/include
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(WERROR)
+
+lib_LTLIBRARIES =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+include dat/Makefile.inc
+include dapl/Makefile.inc
+include test/Makefile.inc

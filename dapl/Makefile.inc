@@ -1,0 +1,1 @@
+# libdaplofa: the provider core and its transports.

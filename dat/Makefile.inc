@@ -1,0 +1,1 @@
+# libdat2: the public headers and the registry.

@@ -1,0 +1,3 @@
+# The tests.
+include test/registry/Makefile.inc
+include test/suites/Makefile.inc

@@ -1,0 +1,1 @@
+# Tests of the headers and the registry. They need no device.

@@ -1,0 +1,1 @@
+# The provider suites: one program, run on every transport.
