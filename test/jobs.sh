@@ -1,0 +1,148 @@
+# The jobs of scripts/test: one table, and the functions that its rows call.
+# shellcheck shell=bash disable=SC2154 # scripts/common.sh sets $build
+
+# Rows with the same PLACE run one after another: "host" natively, any other in one boot of a
+# guest. Places start in this order, two at a time. The suites may take links down, which
+# rxe does not survive, so nothing follows them in a boot.
+#
+# NEEDS lists need_* functions. COMMAND ends its output with "N passed, N failed[, N skipped]",
+# and finds the suite or case that the user chose in $only.
+job_table() {
+	cat <<-'TABLE'
+		# NAME        PLACE   NEEDS  COMMAND
+		check         host    check  make_check
+		stock-rxe     guest1  stock  stock rxe ours ours
+		provider-rxe  guest1  stock  stock rxe our-provider our-provider
+		registry-rxe  guest1  stock  stock rxe our-registry our-registry
+		client-rxe    guest1  stock  stock rxe ours debian
+		suites-rxe    guest1  check  suites rxe
+		stock-siw     guest2  stock  stock siw ours ours
+		provider-siw  guest2  stock  stock siw our-provider our-provider
+		registry-siw  guest2  stock  stock siw our-registry our-registry
+		server-rxe    guest2  stock  stock rxe debian ours
+		suites-siw    guest2  check  suites siw
+	TABLE
+}
+
+# Prints the table's rows. On the host's own device, the jobs of rxe become NAME-device.
+job_rows() {
+	if [ -z "${DAPL_TEST_DEVICE:-}" ]; then
+		job_table | awk '$1 != "#"'
+	else
+		job_table | awk '$1 != "#" && $1 !~ /-siw$/ {
+			if (sub(/-rxe$/, "-device", $1)) { $2 = "host"; $3 = $3 ",device" }
+			sub(/ rxe/, " device")
+			print
+		}'
+	fi
+}
+
+stock_cases='^(dtest|dtestcm|dapltest) '
+
+# A need_* function prints why a job cannot run, or nothing.
+
+need_check() {
+	pkg-config check || echo "the tests were not built: install Check"
+}
+
+need_stock() {
+	if ! command -v dtest dapltest >/dev/null || [ -z "$(system_library libdaplofa.so.2)" ]; then
+		echo "the stock clients or their libraries are missing: install dapl2-utils"
+	fi
+}
+
+need_device() {
+	local netdev
+	for netdev in ${DAPL_TEST_DEVICE//,/ }; do
+		if [ -z "$(address_of "$netdev")" ]; then
+			echo "$netdev is not a network interface with an IPv4 address"
+			return
+		fi
+	done
+	[ -e /dev/infiniband/rdma_cm ] || echo "this host has no /dev/infiniband/rdma_cm"
+}
+
+address_of() { ip -4 -o addr show dev "$1" 2>/dev/null | awk -F '[ /]+' '{ print $4; exit }'; }
+
+system_library() { # NAME
+	local file
+	for file in /usr/lib/"$HOSTTYPE"-linux-gnu/"$1" /usr/lib64/"$1"; do
+		[ ! -e "$file" ] || { echo "$file" && return; }
+	done
+}
+
+# A mix is a directory for LD_LIBRARY_PATH that holds one registry and one provider.
+make_mixes() {
+	local -A from=([ours]=$build/.libs)
+	local name registry provider
+	from[debian]=$(dirname "$(system_library libdaplofa.so.2)")
+	while read -r name registry provider; do
+		mkdir -p "$build/mix/$name"
+		ln -sf "${from[$registry]}/libdat2.so.2" "${from[$provider]}/libdaplofa.so.2" \
+			"$build/mix/$name/"
+	done <<-MIXES
+		ours          ours    ours
+		our-provider  debian  ours
+		our-registry  ours    debian
+		debian        debian  debian
+	MIXES
+}
+
+# use_adapter KIND PROVIDER: write a dat.conf, and set $adapters and the first one's $address.
+use_adapter() {
+	local netdev netdevs
+	case $1 in
+	rxe) netdevs='roce0 roce1' ;;
+	siw) netdevs=iwarp0 ;;
+	device) netdevs=${DAPL_TEST_DEVICE//,/ } ;;
+	esac
+	adapters=()
+	address=$(address_of "${netdevs%% *}")
+	export DAT_OVERRIDE=$scratch/dat.conf
+	for netdev in $netdevs; do
+		adapters+=("ofa-v2-$netdev")
+		echo "ofa-v2-$netdev u2.0 nonthreadsafe default $2 dapl.2.0 \"$netdev 0\" \"\""
+	done >"$DAT_OVERRIDE"
+}
+
+stock() { # ADAPTER CLIENT_MIX SERVER_MIX
+	local client=$build/mix/$2 server=$build/mix/$3
+	use_adapter "$1" libdaplofa.so.2
+	# SERVER_ENV is split at blanks, which the build directory's name may hold.
+	ln -s "$server" "$scratch/server"
+	LD_LIBRARY_PATH=$client SERVER_ENV=LD_LIBRARY_PATH=$scratch/server \
+		CLIENT_LOADS=$client/libdat2.so.2:$client/libdaplofa.so.2 \
+		SERVER_LOADS=$server/libdat2.so.2:$server/libdaplofa.so.2 \
+		"$top/test/stock-clients" "${adapters[0]}" "$address" "$stock_cases" "$only"
+}
+
+suites() { # ADAPTER
+	local program=$build/test/dapl-test registry
+	# The provider is named by its path; the registry is the loader's choice, so check it.
+	use_adapter "$1" "$build/.libs/libdaplofa.so.2"
+	export LD_LIBRARY_PATH=$build/.libs DAPL_TEST_IA=${adapters[0]}
+	registry=$(ldd "$program" | awk '$1 == "libdat2.so.2" { print $3 }')
+	if [[ ! $registry -ef $build/.libs/libdat2.so.2 ]]; then
+		echo "dapl-test would load the wrong registry: ${registry:-none}"
+		return 1
+	fi
+	[ -z "${adapters[1]:-}" ] || export DAPL_TEST_IA2=${adapters[1]}
+	if [ -n "$only" ]; then
+		if "$program" --list | grep -qxF -e "$only"; then
+			export CK_RUN_SUITE=$only
+		else
+			export CK_RUN_CASE=$only
+		fi
+	fi
+	"$program"
+}
+
+make_check() {
+	make -C "$build" --no-print-directory check VERBOSE=1 ${only:+"TESTS=$only"} | awk '
+		{ print }
+		/^# [A-Z]+: +[0-9]+$/ && !($2 in n) { n[$2] = $3 }
+		END {
+			printf "%d passed, %d failed, %d skipped\n", n["PASS:"] + n["XFAIL:"],
+				n["FAIL:"] + n["XPASS:"] + n["ERROR:"], n["SKIP:"]
+		}'
+}
