@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The dat.conf reader. It keeps no state and prints nothing: results go to a sink. */
+#ifndef DAT_CONF_H
+#define DAT_CONF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <dat2/udat.h>
+
+enum {
+	DAT_CONF_MAX_FILE = 1024 * 1024,
+	DAT_CONF_MAX_LINE = 4096,
+};
+
+/* One user-level entry. Its strings last until the sink returns. */
+struct dat_conf_entry {
+	DAT_PROVIDER_INFO info;
+	bool is_default;
+	const char *library;
+	const char *ia_params; /* "name number", or empty */
+	unsigned int line;
+};
+
+struct dat_conf_sink {
+	void (*entry)(void *context, const struct dat_conf_entry *entry);
+	/* Line 0 means that the whole file is refused. */
+	void (*error)(void *context, unsigned int line, const char *cause);
+	void *context;
+};
+
+/* Takes any bytes, in time linear in size, and allocates nothing. */
+void dat_conf_parse(const void *data, size_t size, const struct dat_conf_sink *sink);
+
+/* The file in force, or null if there is none. */
+const char *dat_conf_path(void);
+void dat_conf_read(const char *path, const struct dat_conf_sink *sink);
+
+#endif

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Finds dat.conf, and reads it without blocking on what is not a file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "conf.h"
+
+const char *dat_conf_path(void)
+{
+	static const char *const places[] = {
+		(SYSCONFDIR "/dat.conf"),
+		"/etc/dat.conf",
+		"/etc/rdma/dat.conf",
+		"/usr/local/etc/dat.conf",
+	};
+	/* The file names code to load, so the caller of a set-uid program may not choose it. */
+	const char *override = secure_getenv("DAT_OVERRIDE");
+	struct stat st;
+
+	if (override && *override)
+		return override;
+	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]); i++)
+		if (!stat(places[i], &st))
+			return places[i];
+	return NULL;
+}
+
+/* Returns null, or why the file cannot be read. */
+static const char *parse_fd(int fd, const struct dat_conf_sink *sink)
+{
+	/* One byte more than the limit, so that the parser sees a file that exceeds it. */
+	const size_t room = DAT_CONF_MAX_FILE + 1;
+	const char *cause = NULL;
+	size_t size = 0;
+	struct stat st;
+	ssize_t got;
+	char *data;
+
+	if (fstat(fd, &st))
+		return strerror(errno);
+	if (!S_ISREG(st.st_mode))
+		return S_ISDIR(st.st_mode) ? "a directory, not a file" : "not a regular file";
+	data = malloc(room);
+	if (!data)
+		return strerror(ENOMEM);
+	do {
+		got = TEMP_FAILURE_RETRY(read(fd, data + size, room - size));
+	} while (got > 0 && (size += got) < room);
+
+	if (got < 0)
+		cause = strerror(errno);
+	else
+		dat_conf_parse(data, size, sink);
+	free(data);
+	return cause;
+}
+
+void dat_conf_read(const char *path, const struct dat_conf_sink *sink)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	const char *cause = fd < 0 ? strerror(errno) : parse_fd(fd, sink);
+
+	if (fd >= 0)
+		close(fd);
+	if (cause)
+		sink->error(sink->context, 0, cause);
+}

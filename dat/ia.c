@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Opens an IA by name, through the first entry that can, and closes it. */
+#include <pthread.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "internal.h"
+
+struct open_request {
+	DAT_PROVIDER_INFO info;
+	enum dat_ia_kind kind;
+	DAT_COUNT async_qlen;	   /* for a full open */
+	DAT_EVD_HANDLE *async_evd; /* for a full open */
+	va_list *query_args;	   /* for a query: those after the name */
+	DAT_IA_HANDLE *out;
+};
+
+static DAT_RETURN ask_provider(const DAT_PROVIDER *table, struct open_request *request,
+			       DAT_IA_HANDLE *object)
+{
+	char *name = request->info.ia_name;
+	DAT_RETURN ret;
+	va_list args;
+
+	if (request->kind == DAT_IA_FULL) {
+		/* A provider that fails may leave junk here, which the next would take as input. */
+		DAT_EVD_HANDLE async_evd = *request->async_evd;
+
+		ret = table->ia_open_func(name, request->async_qlen, &async_evd, object);
+		if (!ret)
+			*request->async_evd = async_evd;
+		return ret;
+	}
+	if (!table->handle_extendedop_func)
+		return DAT_FAIL(NOT_IMPLEMENTED, NO_SUBTYPE);
+	va_copy(args, *request->query_args);
+	ret = table->handle_extendedop_func(name, DAT_OPEN_EXTENSION_BASE, args);
+	va_end(args);
+	if (!ret)
+		*object = *request->out;
+	return ret;
+}
+
+/* The first entry that serves the request, after the given one or from the start. */
+static struct dat_entry *next_match(const struct dat_entry *after, const DAT_PROVIDER_INFO *info)
+{
+	const int cancel = dat_lock();
+	struct dat_entry *entry = after ? after->next : dat_entries_first();
+
+	while (entry && dat_entry_mismatch(entry, info))
+		entry = entry->next;
+	dat_unlock(cancel);
+	return entry;
+}
+
+/* No entry serves the request: says what is wrong with the one that comes nearest. */
+static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info)
+{
+	DAT_RETURN_SUBTYPE why = DAT_NAME_NOT_REGISTERED;
+	const struct dat_entry *nearest = NULL;
+	const int cancel = dat_lock();
+
+	for (const struct dat_entry *e = dat_entries_first(); e; e = e->next) {
+		const DAT_RETURN_SUBTYPE mismatch = dat_entry_mismatch(e, info);
+
+		if (mismatch > why ||
+		    (!nearest && !e->is_default && !strcmp(e->info.ia_name, info->ia_name))) {
+			nearest = e;
+			why = mismatch;
+		}
+	}
+	dat_unlock(cancel);
+
+	if (!nearest)
+		dat_log(DAT_LOG_ERROR, "%s: no entry is named \"%s\"", dat_entries_source(),
+			info->ia_name);
+	else if (why == DAT_NAME_NOT_REGISTERED)
+		dat_log(DAT_LOG_ERROR, "%s: %s is nondefault, and only default entries open",
+			nearest->origin, info->ia_name);
+	else if (why == DAT_THREAD_SAFETY_NOT_FOUND)
+		dat_log(DAT_LOG_ERROR, "%s: %s is nonthreadsafe, but the program needs threadsafe",
+			nearest->origin, info->ia_name);
+	else
+		dat_log(DAT_LOG_ERROR, "%s: %s is version u%u.%u, but the program needs u%u.%u",
+			nearest->origin, info->ia_name, nearest->info.dapl_version_major,
+			nearest->info.dapl_version_minor, info->dapl_version_major,
+			info->dapl_version_minor);
+	return DAT_CLASS_ERROR | DAT_PROVIDER_NOT_FOUND | why;
+}
+
+static DAT_RETURN try_entries(struct open_request *request, struct dat_ia *ia)
+{
+	DAT_RETURN failure = DAT_FAIL(PROVIDER_NOT_FOUND, NAME_NOT_REGISTERED);
+	struct dat_entry *match = next_match(NULL, &request->info);
+
+	if (!match)
+		return explain_miss(&request->info);
+	for (; match; match = next_match(match, &request->info)) {
+		struct dat_entry *entry = dat_provider_get(match, &request->info);
+		DAT_IA_HANDLE object = NULL;
+		DAT_RETURN ret;
+
+		if (!entry)
+			continue;
+		ret = ask_provider(entry->table, request, &object);
+		if (!ret) {
+			*request->out = dat_ia_publish(ia, entry, object);
+			return DAT_SUCCESS;
+		}
+		dat_provider_put(entry);
+		/* An absent device is the least telling failure. */
+		if (DAT_GET_TYPE(failure) == DAT_PROVIDER_NOT_FOUND)
+			failure = ret;
+	}
+	return failure;
+}
+
+static bool is_name(const char *name)
+{
+	return name && strnlen(name, DAT_NAME_MAX_LENGTH) < DAT_NAME_MAX_LENGTH;
+}
+
+static DAT_RETURN open_by_name(const char *name, struct open_request *request)
+{
+	DAT_RETURN ret = DAT_FAIL(INSUFFICIENT_RESOURCES, RESOURCE_MEMORY);
+	struct dat_ia *ia;
+	int cancel;
+
+	memcpy(request->info.ia_name, name, strlen(name) + 1);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	dat_entries_hold();
+	ia = dat_ia_reserve(request->kind);
+	if (ia) {
+		ret = try_entries(request, ia);
+		if (ret)
+			dat_ia_delete(ia);
+	}
+	dat_entries_release();
+	dat_log(DAT_LOG_CONSUMER_CALLS, "libdat2: opening %s returns %#x", name, ret);
+	pthread_setcancelstate(cancel, NULL);
+	return ret;
+}
+
+DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd,
+			DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
+			DAT_BOOLEAN thread_safe)
+{
+	struct open_request request = {
+		.info = { "", major, minor, thread_safe },
+		.kind = DAT_IA_FULL,
+		.async_qlen = async_qlen,
+		.async_evd = async_evd,
+		.out = ia,
+	};
+
+	if (!is_name(name))
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG1);
+	if (!async_evd)
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
+	if (!ia)
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG4);
+	return open_by_name(name, &request);
+}
+
+DAT_RETURN dat_ia_open_query(va_list *args)
+{
+	const char *name = va_arg(*args, const char *);
+	struct open_request request = {
+		.info = { "", DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_THREADSAFE },
+		.kind = DAT_IA_QUERY_ONLY,
+		.query_args = args,
+	};
+	va_list rest;
+
+	va_copy(rest, *args);
+	request.out = va_arg(rest, DAT_IA_HANDLE *);
+	va_end(rest);
+	if (!is_name(name))
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG1);
+	if (!request.out)
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG2);
+	return open_by_name(name, &request);
+}
+
+/* Closes a query if there are query_args, and otherwise a full IA. */
+static DAT_RETURN close_handle(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags, va_list *query_args)
+{
+	DAT_RETURN ret = DAT_FAIL(INVALID_HANDLE, INVALID_HANDLE_IA);
+	struct dat_ia *ia;
+	int cancel;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	ia = dat_ia_claim(handle, query_args ? DAT_IA_QUERY_ONLY : DAT_IA_FULL);
+	if (ia) {
+		const DAT_PROVIDER *table = ia->entry->table;
+
+		if (query_args)
+			ret = table->handle_extendedop_func(ia->object, DAT_CLOSE_EXTENSION_BASE,
+							    *query_args);
+		else
+			ret = table->ia_close_func(ia->object, flags);
+		if (ret)
+			dat_ia_unclaim(ia);
+		else
+			dat_ia_delete(ia);
+	}
+	dat_log(DAT_LOG_CONSUMER_CALLS, "libdat2: closing %p returns %#x", handle, ret);
+	pthread_setcancelstate(cancel, NULL);
+	return ret;
+}
+
+DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
+{
+	return close_handle(ia, flags, NULL);
+}
+
+DAT_RETURN dat_ia_close_query(DAT_IA_HANDLE handle, va_list *args)
+{
+	return close_handle(handle, DAT_CLOSE_DEFAULT, args);
+}
+
+/* What the provider of name thinks of other. Fails only if name does not open. */
+static DAT_RETURN ask_related(char *name, char *other, DAT_HA_RELATIONSHIP *opinion)
+{
+	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
+	DAT_BOOLEAN related = DAT_FALSE;
+	DAT_IA_HANDLE ia, object;
+	DAT_RETURN ret = dat_ia_open(name, 1, &async_evd, &ia);
+
+	if (ret)
+		return ret;
+	*opinion = DAT_HA_UNKNOWN;
+	if (!dats_get_ia_handle(ia, &object) &&
+	    DAT_HANDLE_TO_PROVIDER(object)->ia_ha_related_func &&
+	    !DAT_IA_HA_RELATED(object, other, &related))
+		*opinion = related ? DAT_HA_TRUE : DAT_HA_FALSE;
+	return dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG);
+}
+
+DAT_RETURN dat_registry_providers_related(DAT_NAME_PTR name1, DAT_NAME_PTR name2,
+					  DAT_HA_RELATIONSHIP *relationship)
+{
+	DAT_HA_RELATIONSHIP first, second;
+	DAT_RETURN ret;
+
+	if (!is_name(name1))
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG1);
+	if (!is_name(name2))
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG2);
+	if (!relationship)
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
+	ret = ask_related(name1, name2, &first);
+	if (!ret)
+		ret = ask_related(name2, name1, &second);
+	if (ret)
+		return ret;
+
+	if (first == DAT_HA_UNKNOWN)
+		*relationship = second;
+	else if (second == DAT_HA_UNKNOWN || second == first)
+		*relationship = first;
+	else
+		*relationship = DAT_HA_CONFLICTING;
+	return DAT_SUCCESS;
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the parts of the registry share. */
+#ifndef DAT_INTERNAL_H
+#define DAT_INTERNAL_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The library exports what its public headers declare, and one function that providers expect. */
+#pragma GCC visibility push(default)
+#include <dat2/dat_registry.h>
+
+/* Maps a consumer's IA handle to the provider's pointer, or the pointer to the handle. */
+DAT_RETURN dats_get_ia_handle(DAT_IA_HANDLE in, DAT_IA_HANDLE *out);
+#pragma GCC visibility pop
+
+#define DAT_FAIL(type, subtype) (DAT_CLASS_ERROR | DAT_##type | DAT_##subtype)
+
+/* log.c */
+
+/* The bits of DAT_DBG_TYPE. */
+enum dat_log_type {
+	DAT_LOG_ERROR = 0x01,
+	DAT_LOG_GENERAL = 0x02,
+	DAT_LOG_CONF = 0x04,
+	DAT_LOG_LIBRARIES = 0x08,
+	DAT_LOG_PROVIDER_CALLS = 0x10,
+	DAT_LOG_CONSUMER_CALLS = 0x20,
+};
+
+__attribute__((format(printf, 2, 3))) void dat_log(enum dat_log_type type, const char *format, ...);
+
+/* lock.c: one lock guards all of the registry. It is never held across a call to a provider. */
+
+/* Cancellation is off while it is held: dat_unlock() takes what dat_lock() returned. */
+int dat_lock(void);
+void dat_unlock(int cancel_state);
+void dat_wait_for_change(void);
+void dat_announce_change(void);
+
+/* entries.c: the adapters that can be opened */
+
+enum dat_entry_state {
+	DAT_ENTRY_IDLE,
+	DAT_ENTRY_STARTING, /* in the provider's init */
+	DAT_ENTRY_READY,
+	DAT_ENTRY_STOPPING, /* in the provider's fini */
+};
+
+struct dat_library {
+	void *handle;
+	DAT_PROVIDER_INIT_FUNC init;
+	DAT_PROVIDER_FINI_FUNC fini;
+};
+
+struct dat_entry {
+	/* Constant. */
+	DAT_PROVIDER_INFO info;
+	char *origin;  /* FILE:LINE, for messages */
+	char *library; /* null for a provider that the program itself registered */
+	char *ia_params;
+	bool is_default;
+	bool listed; /* the first default entry with this info */
+
+	/* Under the lock. */
+	struct dat_entry *next;
+	enum dat_entry_state state;
+	struct dat_library loaded;
+	const DAT_PROVIDER *table; /* constant while there are users */
+	unsigned int users;
+	bool proven; /* it has opened an IA since it started */
+};
+
+struct dat_conf_entry;
+
+/* Reads dat.conf if need be. Until the release, no entry is freed. */
+void dat_entries_hold(void);
+void dat_entries_release(void);
+/* Under the lock. */
+struct dat_entry *dat_entries_first(void);
+struct dat_entry *dat_entries_add(const struct dat_conf_entry *conf, const char *source);
+/* With a hold. Says where the entries came from. */
+const char *dat_entries_source(void);
+
+bool dat_info_equal(const DAT_PROVIDER_INFO *a, const DAT_PROVIDER_INFO *b);
+/* DAT_NO_SUBTYPE if the entry can serve the request; otherwise why not. */
+DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
+				      const DAT_PROVIDER_INFO *request);
+
+/* library.c */
+
+bool dat_library_open(const struct dat_entry *entry, struct dat_library *library);
+
+/* provider.c: a provider runs while its entry has users */
+
+/* Becomes a user of the entry, or of one with its name that already serves such requests. */
+struct dat_entry *dat_provider_get(struct dat_entry *entry, const DAT_PROVIDER_INFO *request);
+void dat_provider_put(struct dat_entry *entry);
+/* Under the lock, in the child of a fork. */
+void dat_provider_after_fork(void);
+
+/* handles.c: the open IAs */
+
+/* No object lies below this address, so these values are free to be IA handles. */
+#define DAT_HANDLE_LIMIT 65536
+
+static inline bool dat_is_small(DAT_HANDLE handle)
+{
+	return (uintptr_t)handle < DAT_HANDLE_LIMIT;
+}
+
+enum dat_ia_kind {
+	DAT_IA_FULL,
+	DAT_IA_QUERY_ONLY, /* its handle is the provider's pointer */
+};
+
+struct dat_ia {
+	struct dat_ia *next;
+	uintptr_t number;     /* 0 if it is only for a query */
+	DAT_IA_HANDLE object; /* the provider's pointer; null until it is open */
+	struct dat_entry *entry;
+	bool closing;
+};
+
+/* Reserved before the provider is asked, so that nothing can fail after it has said yes. */
+struct dat_ia *dat_ia_reserve(enum dat_ia_kind kind);
+DAT_IA_HANDLE dat_ia_publish(struct dat_ia *ia, struct dat_entry *entry, DAT_IA_HANDLE object);
+/* Gives the IA to one closer, who then calls one of the next two. */
+struct dat_ia *dat_ia_claim(DAT_IA_HANDLE handle, enum dat_ia_kind kind);
+void dat_ia_unclaim(struct dat_ia *ia);
+void dat_ia_delete(struct dat_ia *ia);
+/* Converts *handle to the provider's pointer, and keeps the provider until dat_provider_put(). */
+struct dat_entry *dat_ia_resolve(DAT_IA_HANDLE *handle);
+
+/* ia.c: the two extension operations that open and close */
+
+DAT_RETURN dat_ia_open_query(va_list *args);
+DAT_RETURN dat_ia_close_query(DAT_IA_HANDLE handle, va_list *args);
+
+#endif
