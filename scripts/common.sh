@@ -72,8 +72,7 @@ quietly() {
 # shellcheck disable=SC2120 # most callers have no option
 configure_project() {
 	local option stale=''
-	[ -x "$top/configure" ] || quietly autoreconf -fi "$top"
-	if [ -e "$build/Makefile" ]; then
+	if [[ -e $build/Makefile && -x $top/configure ]]; then
 		for option; do
 			[[ $("$build/config.status" --config) = *"$option"* ]] || stale=yes
 		done
@@ -83,6 +82,7 @@ configure_project() {
 		[ -n "$stale" ] || return 0
 	fi
 	say "configuring in $build"
+	[[ -x $top/configure && ! -e $top/.git ]] || quietly autoreconf -fi "$top"
 	mkdir -p "$build"
 	quietly env -C "$build" "$top/configure" "$@"
 	quietly make -C "$build" clean
