@@ -14,7 +14,7 @@ dat2include_HEADERS = \
 	dat/include/dat2/udat_vendor_specific.h
 
 # The dat.conf reader stands alone, so that tests and tools can link it.
-DAT_CONF_FILES = dat/conf.c dat/conf.h dat/conf_file.c dat/text.c dat/text.h
+DAT_CONF_FILES = dat/api.h dat/conf.c dat/conf.h dat/conf_file.c dat/text.c dat/text.h
 DAT_CONF_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
 
 lib_LTLIBRARIES += libdat2.la

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include <dat2/udat.h>
+#include "api.h"
 
 enum {
 	DAT_CONF_MAX_FILE = 1024 * 1024,

@@ -7,13 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The library exports what its public headers declare, and one function that providers expect. */
-#pragma GCC visibility push(default)
-#include <dat2/dat_registry.h>
-
-/* Maps a consumer's IA handle to the provider's pointer, or the pointer to the handle. */
-DAT_RETURN dats_get_ia_handle(DAT_IA_HANDLE in, DAT_IA_HANDLE *out);
-#pragma GCC visibility pop
+#include "api.h"
 
 #define DAT_FAIL(type, subtype) (DAT_CLASS_ERROR | DAT_##type | DAT_##subtype)
 

@@ -15,6 +15,7 @@ static const struct {
 	uint32_t first, last;
 	char plain;
 } lookalikes[] = {
+	{ 0, 0, ' ' },
 	{ '\t', '\t', ' ' },
 	{ '\v', '\f', ' ' },
 	{ 0x1a, 0x1a, DROP }, /* the end-of-file mark of DOS */
@@ -124,18 +125,23 @@ static void detect_encoding(struct dat_text *text, size_t size)
 
 bool dat_text_init(struct dat_text *text, const void *data, size_t size)
 {
+	uint32_t previous = ' ', any = 0;
+
 	*text = (struct dat_text){ .next = data };
 	detect_encoding(text, size);
 	size -= size % text->unit;
 	text->end = text->next + size;
 
-	/* Zeros at the end are padding. Anywhere else they mean binary data. */
-	while (!dat_text_at_end(text) && !unit_at(text, text->end - text->unit))
-		text->end -= text->unit;
-	for (const unsigned char *at = text->next; at < text->end; at += text->unit)
-		if (!unit_at(text, at))
+	/* Zeros after a word are padding. Before one, or alone, they mean binary data. */
+	for (const unsigned char *at = text->next; at < text->end; at += text->unit) {
+		const uint32_t unit = unit_at(text, at);
+
+		if (!previous && unit > ' ')
 			return false;
-	return !size || !dat_text_at_end(text);
+		any |= unit;
+		previous = unit;
+	}
+	return any || !size;
 }
 
 /* After a CR: takes the LF, and the further CRs that repeated conversion puts before it. */

@@ -238,7 +238,8 @@ static __inline__ DAT_RETURN dat_strerror_ext_status(DAT_IB_STATUS value, const 
 			 (DAT_LMR_TRIPLET *)(local_iov), (DAT_IB_ADDR_HANDLE *)(ah), (cookie), \
 			 (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_post_recv_ud dat_ep_post_recv
-#define dat_ib_ud_cm_free(ep, cm) dat_extension_op(ep, DAT_IB_UD_CM_FREE_OP, (DAT_CONTEXT)(cm))
+#define dat_ib_ud_cm_free(ep, cm) \
+	dat_extension_op(ep, DAT_IB_UD_CM_FREE_OP, __extension__(DAT_CONTEXT)(cm))
 #define dat_ib_ud_ah_free(ep, ah) \
 	dat_extension_op(ep, DAT_IB_UD_AH_FREE_OP, (DAT_IB_ADDR_HANDLE *)(ah))
 
@@ -462,65 +463,65 @@ typedef enum dat_ib_collective_reduce_data_op {
 			 (DAT_IB_COLLECTIVE_MEMBER *)(members), (DAT_COUNT)(group_size),         \
 			 (DAT_IB_COLLECTIVE_RANK)(self), (DAT_IB_COLLECTIVE_ID)(group_id),       \
 			 (DAT_IB_COLLECTIVE_GROUP *)(group_info), (DAT_PZ_HANDLE)(pz),           \
-			 (DAT_CONTEXT)(context))
+			 __extension__(DAT_CONTEXT)(context))
 #define dat_ib_collective_free_group(group) dat_extension_op(group, DAT_IB_COLLECTIVE_FREE_GROUP_OP)
 #define dat_ib_collective_set_clock(group, clock_value, context)                           \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_SET_CLOCK_OP, (DAT_UINT64)(clock_value), \
-			 (DAT_CONTEXT)(context))
+			 __extension__(DAT_CONTEXT)(context))
 #define dat_ib_collective_read_clock(group, clock_value) \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_READ_CLOCK_OP, (DAT_UINT64 *)(clock_value))
 
 #define dat_ib_collective_broadcast(group, buf, size, root, context, flags)       \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_BROADCAST_OP, (DAT_PVOID)(buf), \
 			 (DAT_COUNT)(size), (DAT_IB_COLLECTIVE_RANK)(root),       \
-			 (DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
-#define dat_ib_collective_barrier(group, context, flags)                              \
-	dat_extension_op(group, DAT_IB_COLLECTIVE_BARRIER_OP, (DAT_CONTEXT)(context), \
+			 __extension__(DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_collective_barrier(group, context, flags)                                           \
+	dat_extension_op(group, DAT_IB_COLLECTIVE_BARRIER_OP, __extension__(DAT_CONTEXT)(context), \
 			 (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_scatter(group, sendbuf, sendsize, recvbuf, recvsize, root, context, \
 				  flags)                                                      \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_SCATTER_OP, (DAT_PVOID)(sendbuf),           \
 			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),  \
-			 (DAT_IB_COLLECTIVE_RANK)(root), (DAT_CONTEXT)(context),              \
+			 (DAT_IB_COLLECTIVE_RANK)(root), __extension__(DAT_CONTEXT)(context), \
 			 (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_scatterv(group, sendbuf, sendsizes, displs, recvbuf, recvsize, root,  \
 				   context, flags)                                              \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_SCATTERV_OP, (DAT_PVOID)(sendbuf),            \
 			 (DAT_COUNT *)(sendsizes), (DAT_COUNT *)(displs), (DAT_PVOID)(recvbuf), \
 			 (DAT_COUNT)(recvsize), (DAT_IB_COLLECTIVE_RANK)(root),                 \
-			 (DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
-#define dat_ib_collective_gather(group, sendbuf, sendsize, recvbuf, recvsize, root, context, \
-				 flags)                                                      \
-	dat_extension_op(group, DAT_IB_COLLECTIVE_GATHER_OP, (DAT_PVOID)(sendbuf),           \
-			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize), \
-			 (DAT_IB_COLLECTIVE_RANK)(root), (DAT_CONTEXT)(context),             \
+			 __extension__(DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_collective_gather(group, sendbuf, sendsize, recvbuf, recvsize, root, context,  \
+				 flags)                                                       \
+	dat_extension_op(group, DAT_IB_COLLECTIVE_GATHER_OP, (DAT_PVOID)(sendbuf),            \
+			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),  \
+			 (DAT_IB_COLLECTIVE_RANK)(root), __extension__(DAT_CONTEXT)(context), \
 			 (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_gatherv(group, sendbuf, sendsize, recvbuf, recvsizes, displs, root,   \
 				  context, flags)                                               \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_GATHERV_OP, (DAT_PVOID)(sendbuf),             \
 			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT *)(recvsizes), \
 			 (DAT_COUNT *)(displs), (DAT_IB_COLLECTIVE_RANK)(root),                 \
-			 (DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
+			 __extension__(DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_allgather(group, sendbuf, sendsize, recvbuf, recvsize, context, flags) \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_ALLGATHER_OP, (DAT_PVOID)(sendbuf),            \
 			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),     \
-			 (DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
+			 __extension__(DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_allgatherv(group, sendbuf, sendsize, recvbuf, recvsizes, displs,      \
 				     context, flags)                                            \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_ALLGATHERV_OP, (DAT_PVOID)(sendbuf),          \
 			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT *)(recvsizes), \
-			 (DAT_COUNT *)(displs), (DAT_CONTEXT)(context),                         \
+			 (DAT_COUNT *)(displs), __extension__(DAT_CONTEXT)(context),            \
 			 (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_alltoall(group, sendbuf, sendsize, recvbuf, recvsize, context, flags) \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_ALLTOALL_OP, (DAT_PVOID)(sendbuf),            \
 			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),    \
-			 (DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
+			 __extension__(DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_collective_alltoallv(group, sendbuf, sendsizes, senddispls, recvbuf, recvsizes, \
 				    recvdispls, context, flags)                                \
 	dat_extension_op(group, DAT_IB_COLLECTIVE_ALLTOALLV_OP, (DAT_PVOID)(sendbuf),          \
 			 (DAT_COUNT *)(sendsizes), (DAT_COUNT *)(senddispls),                  \
 			 (DAT_PVOID)(recvbuf), (DAT_COUNT *)(recvsizes),                       \
-			 (DAT_COUNT *)(recvdispls), (DAT_CONTEXT)(context),                    \
+			 (DAT_COUNT *)(recvdispls), __extension__(DAT_CONTEXT)(context),       \
 			 (DAT_COMPLETION_FLAGS)(flags))
 
 #define dat_ib_collective_reduce(group, sendbuf, sendsize, recvbuf, recvsize, op, type, root, \
@@ -529,27 +530,27 @@ typedef enum dat_ib_collective_reduce_data_op {
 			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),  \
 			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                              \
 			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), (DAT_IB_COLLECTIVE_RANK)(root), \
-			 (DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
-#define dat_ib_collective_allreduce(group, sendbuf, sendsize, recvbuf, recvsize, op, type,   \
-				    context, flags)                                          \
-	dat_extension_op(group, DAT_IB_COLLECTIVE_ALLREDUCE_OP, (DAT_PVOID)(sendbuf),        \
-			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize), \
-			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                             \
-			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), (DAT_CONTEXT)(context),        \
+			 __extension__(DAT_CONTEXT)(context), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_collective_allreduce(group, sendbuf, sendsize, recvbuf, recvsize, op, type,         \
+				    context, flags)                                                \
+	dat_extension_op(group, DAT_IB_COLLECTIVE_ALLREDUCE_OP, (DAT_PVOID)(sendbuf),              \
+			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),       \
+			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                                   \
+			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), __extension__(DAT_CONTEXT)(context), \
 			 (DAT_COMPLETION_FLAGS)(flags))
-#define dat_ib_collective_reduce_scatter(group, sendbuf, sendsize, recvbuf, recvsizes, op, type, \
-					 context, flags)                                         \
-	dat_extension_op(group, DAT_IB_COLLECTIVE_REDUCE_SCATTER_OP, (DAT_PVOID)(sendbuf),       \
-			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT *)(recvsizes),  \
-			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                                 \
-			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), (DAT_CONTEXT)(context),            \
+#define dat_ib_collective_reduce_scatter(group, sendbuf, sendsize, recvbuf, recvsizes, op, type,   \
+					 context, flags)                                           \
+	dat_extension_op(group, DAT_IB_COLLECTIVE_REDUCE_SCATTER_OP, (DAT_PVOID)(sendbuf),         \
+			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT *)(recvsizes),    \
+			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                                   \
+			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), __extension__(DAT_CONTEXT)(context), \
 			 (DAT_COMPLETION_FLAGS)(flags))
-#define dat_ib_collective_scan(group, sendbuf, sendsize, recvbuf, recvsize, op, type, context, \
-			       flags)                                                          \
-	dat_extension_op(group, DAT_IB_COLLECTIVE_SCAN_OP, (DAT_PVOID)(sendbuf),               \
-			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),   \
-			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                               \
-			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), (DAT_CONTEXT)(context),          \
+#define dat_ib_collective_scan(group, sendbuf, sendsize, recvbuf, recvsize, op, type, context,     \
+			       flags)                                                              \
+	dat_extension_op(group, DAT_IB_COLLECTIVE_SCAN_OP, (DAT_PVOID)(sendbuf),                   \
+			 (DAT_COUNT)(sendsize), (DAT_PVOID)(recvbuf), (DAT_COUNT)(recvsize),       \
+			 (DAT_IB_COLLECTIVE_REDUCE_DATA_OP)(op),                                   \
+			 (DAT_IB_COLLECTIVE_DATA_TYPE)(type), __extension__(DAT_CONTEXT)(context), \
 			 (DAT_COMPLETION_FLAGS)(flags))
 
 #ifdef __cplusplus
