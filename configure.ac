@@ -14,7 +14,7 @@ PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
 PKG_CHECK_MODULES([RDMA], [librdmacm libibverbs])
-PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes],
+PKG_CHECK_MODULES([CHECK], [check >= 0.13], [have_check=yes],
 	[have_check=no; AC_MSG_WARN([Check is missing: the tests will not be built])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 

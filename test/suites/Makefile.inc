@@ -1,1 +1,40 @@
 # The provider suites: one program, run on every transport.
+if HAVE_CHECK
+# A program that uses the harness takes these flags, and gets its main() from the library.
+HARNESS_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS) -I$(srcdir)/test/suites/harness
+HARNESS_LIBS = test/libharness.la libdat2.la $(CHECK_LIBS)
+
+check_LTLIBRARIES += test/libharness.la
+test_libharness_la_CFLAGS = $(HARNESS_CFLAGS)
+test_libharness_la_SOURCES = \
+	test/suites/harness/expect.c \
+	test/suites/harness/harness.h \
+	test/suites/harness/pair.c \
+	test/suites/harness/peer.c \
+	test/suites/harness/runner.c \
+	test/suites/harness/runner.h \
+	test/suites/harness/side.c \
+	test/suites/harness/waiter.c
+
+check_PROGRAMS += test/dapl-test
+test_dapl_test_CFLAGS = $(HARNESS_CFLAGS)
+test_dapl_test_LDFLAGS = -no-install
+test_dapl_test_LDADD = $(HARNESS_LIBS)
+
+# One file, and one line, for each suite.
+test_dapl_test_SOURCES =
+test_dapl_test_SOURCES += test/suites/ia.c
+test_dapl_test_SOURCES += test/suites/ia_params.c
+test_dapl_test_SOURCES += test/suites/memory.c
+test_dapl_test_SOURCES += test/suites/evd.c
+test_dapl_test_SOURCES += test/suites/cno.c
+test_dapl_test_SOURCES += test/suites/ep.c
+test_dapl_test_SOURCES += test/suites/ep_states.c
+test_dapl_test_SOURCES += test/suites/service.c
+test_dapl_test_SOURCES += test/suites/connect.c
+test_dapl_test_SOURCES += test/suites/send.c
+test_dapl_test_SOURCES += test/suites/rdma.c
+test_dapl_test_SOURCES += test/suites/threads.c
+test_dapl_test_SOURCES += test/suites/bad_handles.c
+test_dapl_test_SOURCES += test/suites/bad_arguments.c
+endif

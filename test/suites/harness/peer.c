@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Run one end of a connection in a child process. */
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+struct listener {
+	struct sockaddr_storage address;
+	DAT_CONN_QUAL qual;
+};
+
+struct peer peer_start(void (*body)(struct peer parent))
+{
+	int fds[2];
+	pid_t pid;
+
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds), 0);
+	pid = fork();
+	if (!pid) {
+		close(fds[0]);
+		body((struct peer){ getppid(), fds[1] });
+		_exit(EXIT_SUCCESS);
+	}
+	ck_assert_int_gt(pid, 0);
+	close(fds[1]);
+	return (struct peer){ pid, fds[0] };
+}
+
+void peer_tell(struct peer to, const void *bytes, size_t size)
+{
+	if (send(to.fd, bytes, size, MSG_NOSIGNAL) != (ssize_t)size)
+		ck_abort_msg("the other process has gone");
+}
+
+void peer_hear(struct peer from, void *bytes, size_t size)
+{
+	if (recv(from.fd, bytes, size, MSG_WAITALL) != (ssize_t)size)
+		ck_abort_msg("the other process has gone");
+}
+
+void peer_serve(struct peer client, struct side *s)
+{
+	const struct sockaddr *address = s->attr.ia_address_ptr;
+	struct listener listener = { 0 };
+
+	if (!s->psp)
+		side_listen(s);
+	listener.qual = s->qual;
+	memcpy(&listener.address, address,
+	       address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
+						sizeof(struct sockaddr_in));
+	peer_tell(client, &listener, sizeof(listener));
+	side_accept(s);
+}
+
+void peer_connect(struct peer server, const struct side *s)
+{
+	struct listener listener;
+
+	peer_hear(server, &listener, sizeof(listener));
+	OK(dat_ep_connect(s->ep, (struct sockaddr *)&listener.address, listener.qual, PATIENCE_US,
+			  0, NULL, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
+}
+
+static int reap(struct peer child)
+{
+	int status = 0;
+
+	ck_assert_int_eq(waitpid(child.pid, &status, 0), child.pid);
+	close(child.fd);
+	return status;
+}
+
+void peer_join(struct peer child)
+{
+	int status = reap(child);
+
+	ck_assert_msg(!status, "the child ended with wait status %#x", status);
+}
+
+void peer_kill(struct peer child)
+{
+	int status;
+
+	ck_assert_int_eq(kill(child.pid, SIGKILL), 0);
+	status = reap(child);
+	ck_assert_msg(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
+		      "the child had already ended, with wait status %#x", status);
+}
