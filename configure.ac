@@ -7,6 +7,10 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+AC_DEFINE([DAPL_VERSION_MAJOR], m4_bpatsubst(AC_PACKAGE_VERSION, [\..*]), [The release's first number.])
+AC_DEFINE([DAPL_VERSION_MINOR], m4_bpatsubst(AC_PACKAGE_VERSION, [^[0-9]*\.\([0-9]*\).*], [\1]),
+	[The release's second number.])
+
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])

@@ -1,1 +1,68 @@
 # libdaplofa: the provider core and its transports.
+lib_LTLIBRARIES += libdaplofa.la
+libdaplofa_la_SOURCES = \
+	dapl/address.c \
+	dapl/address.h \
+	dapl/api.h \
+	dapl/base.h \
+	dapl/cno.c \
+	dapl/cno.h \
+	dapl/connect.c \
+	dapl/cr.c \
+	dapl/disconnect.c \
+	dapl/ep.c \
+	dapl/ep.h \
+	dapl/ep_attr.c \
+	dapl/ep_state.c \
+	dapl/evd.c \
+	dapl/evd.h \
+	dapl/evd_wait.c \
+	dapl/ia.c \
+	dapl/ia.h \
+	dapl/ia_query.c \
+	dapl/list.h \
+	dapl/lmr.c \
+	dapl/lmr.h \
+	dapl/lock.c \
+	dapl/lock.h \
+	dapl/log.c \
+	dapl/log.h \
+	dapl/loop.c \
+	dapl/loop.h \
+	dapl/object.c \
+	dapl/object.h \
+	dapl/post.c \
+	dapl/post.h \
+	dapl/provider.c \
+	dapl/provider.h \
+	dapl/pz.c \
+	dapl/region.h \
+	dapl/settings.c \
+	dapl/settings.h \
+	dapl/sp.c \
+	dapl/sp.h \
+	dapl/transport.h \
+	dapl/unsupported.c \
+	dapl/wait.c \
+	dapl/wait.h \
+	dapl/wq.c \
+	dapl/wq.h \
+	openib_cma/active.c \
+	openib_cma/adapter.c \
+	openib_cma/cma.h \
+	openib_cma/completion.c \
+	openib_cma/conn.c \
+	openib_cma/cq.c \
+	openib_cma/device.c \
+	openib_cma/hca.c \
+	openib_cma/memory.c \
+	openib_cma/passive.c \
+	openib_cma/post.c \
+	openib_cma/qp.c
+libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden
+# Never unloaded: stale handles point into it, and the event thread may outlive the last close.
+libdaplofa_la_LDFLAGS = -version-info 2:0:0 -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/dapl/libdaplofa.map
+libdaplofa_la_LIBADD = libdat2.la $(RDMA_LIBS)
+EXTRA_libdaplofa_la_DEPENDENCIES = dapl/libdaplofa.map
+EXTRA_DIST += dapl/libdaplofa.map

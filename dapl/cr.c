@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Connection requests: from their arrival to the consumer's answer. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "dapl/api.h"
+#include "dapl/sp.h"
+
+static struct dapl_cr *cr_get(DAT_CR_HANDLE handle)
+{
+	return dapl_object_get(handle, DAT_HANDLE_TYPE_CR, NULL);
+}
+
+/* A service point's backlog is the length of its EVD. */
+static bool takes_requests(const struct dapl_sp *sp)
+{
+	return !sp->spent && dapl_evd_has_room(sp->evd);
+}
+
+static void deliver(struct dapl_cr *cr, struct dapl_sp *sp)
+{
+	const DAT_EVENT_DATA event = {
+		.cr_arrival_event_data = {
+			.sp_handle.psp_handle = sp,
+			.local_ia_address_ptr = &sp->obj.ia->hca->address.any,
+			.conn_qual = sp->qualifier,
+			.cr_handle = cr,
+		},
+	};
+
+	cr->evd = sp->evd;
+	cr->qualifier = sp->qualifier;
+	sp->spent = sp->type == DAT_HANDLE_TYPE_RSP;
+	if (sp->ep) {
+		cr->ep = sp->ep;
+		dapl_ep_set_state(cr->ep, DAT_EP_STATE_PASSIVE_CONNECTION_PENDING);
+	}
+	dapl_object_publish(&cr->obj, DAT_HANDLE_TYPE_CR, sp->obj.ia);
+	dapl_evd_post(sp->evd, DAT_CONNECTION_REQUEST_EVENT, &event);
+}
+
+bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
+{
+	struct dapl_cr *cr = NULL;
+
+	if (takes_requests(sp))
+		cr = dapl_object_alloc(DAT_HANDLE_TYPE_CR, sizeof(*cr));
+	dapl_log(DAPL_LOG_CM, "request from %s%s", dapl_address_format(&conn->remote).text,
+		 cr ? "" : " refused: no room");
+	if (!cr)
+		return false;
+	cr->conn = conn;
+	cr->remote = conn->remote;
+	cr->private_size = (DAT_COUNT)MIN(data.size, sizeof(cr->private_data));
+	if (cr->private_size)
+		memcpy(cr->private_data, data.data, (size_t)cr->private_size);
+	deliver(cr, sp);
+	return true;
+}
+
+/* Whatever the request still holds goes back. Its peer is refused, unless it was answered. */
+void dapl_cr_destroy(struct dapl_object *obj)
+{
+	const struct dapl_cr *cr = container_of(obj, struct dapl_cr, obj);
+
+	dapl_object_retire(obj);
+	if (cr->conn)
+		obj->ia->transport->release(cr->conn);
+	if (cr->ep)
+		dapl_ep_set_state(cr->ep, DAT_EP_STATE_UNCONNECTED);
+	dapl_object_free(obj, DAT_HANDLE_TYPE_CR);
+}
+
+void dapl_cr_unseen(DAT_CR_HANDLE handle, const struct dapl_evd *evd)
+{
+	struct dapl_cr *cr = cr_get(handle);
+
+	if (cr && cr->evd == evd)
+		dapl_cr_destroy(&cr->obj);
+}
+
+DAT_RETURN dapl_cr_query(DAT_CR_HANDLE handle, DAT_CR_PARAM_MASK mask, DAT_CR_PARAM *param)
+{
+	DAPL_CONTROL();
+	struct dapl_cr *cr = cr_get(handle);
+
+	if (!cr)
+		return DAPL_BAD_HANDLE(CR);
+	if (!param)
+		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
+	*param = (DAT_CR_PARAM){
+		.remote_ia_address_ptr = &cr->remote.any,
+		.remote_port_qual = dapl_address_port(&cr->remote),
+		.private_data_size = cr->private_size,
+		.private_data = cr->private_data,
+		.local_ep_handle = cr->ep,
+	};
+	return DAT_SUCCESS;
+}
+
+static DAT_RETURN choose_ep(const struct dapl_cr *cr, DAT_EP_HANDLE handle, struct dapl_ep **ep)
+{
+	*ep = handle ? dapl_ep_get(handle, cr->obj.ia) : cr->ep;
+	if (!*ep)
+		return DAPL_BAD_HANDLE(EP);
+	if (cr->ep)
+		return *ep == cr->ep ? DAT_SUCCESS : DAPL_BAD_ARG(2);
+	return dapl_ep_allows(*ep, DAPL_EP_CONNECT);
+}
+
+DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COUNT size,
+			  DAT_PVOID bytes)
+{
+	DAPL_CONTROL();
+	struct dapl_cr *cr = cr_get(handle);
+	struct dapl_private_data data;
+	struct dapl_ep *ep;
+	DAT_RETURN ret;
+
+	if (!cr)
+		return DAPL_BAD_HANDLE(CR);
+	ret = choose_ep(cr, ep_handle, &ep);
+	if (!ret)
+		ret = dapl_private_data_check(cr->obj.ia, size, bytes, 3, &data);
+	if (ret)
+		return ret;
+	if (!ep->pz)
+		return DAPL_BAD_STATE(EP_NOTREADY);
+	if (cr->obj.ia->failed)
+		return DAPL_DEVICE_GONE;
+	ret = dapl_ep_attach(ep, cr->conn, DAT_EP_STATE_COMPLETION_PENDING);
+	if (ret)
+		return ret;
+
+	ep->local_qualifier = cr->qualifier;
+	ep->remote_qualifier = dapl_address_port(&cr->remote);
+	/* The data may be the request's own, so the request goes last. */
+	cr->obj.ia->transport->accept(cr->conn, data);
+	cr->conn = NULL;
+	cr->ep = NULL;
+	dapl_cr_destroy(&cr->obj);
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_cr_reject(DAT_CR_HANDLE handle, DAT_COUNT size, DAT_PVOID bytes)
+{
+	DAPL_CONTROL();
+	struct dapl_cr *cr = cr_get(handle);
+	struct dapl_private_data data;
+	DAT_RETURN ret;
+
+	if (!cr)
+		return dapl_object_disown(handle, DAT_HANDLE_TYPE_CR, DAPL_BAD_HANDLE(CR));
+	ret = dapl_private_data_check(cr->obj.ia, size, bytes, 2, &data);
+	if (ret)
+		return ret;
+	cr->obj.ia->transport->reject(cr->conn, data);
+	dapl_cr_destroy(&cr->obj);
+	return DAT_SUCCESS;
+}

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Endpoints: create, change, query and free. */
+#include "dapl/api.h"
+#include "dapl/ep.h"
+
+/* All that the consumer chooses for an EP. */
+struct ep_config {
+	struct dapl_pz *pz;
+	struct dapl_evd *evd[DAPL_DIRECTIONS];
+	struct dapl_evd *connect_evd;
+	DAT_EP_ATTR attr;
+};
+
+/* Work that nobody wants to hear of must still complete somewhere. */
+static DAT_RETURN get_sink(struct dapl_ia *ia, struct dapl_evd **evd)
+{
+	if (!ia->sink) {
+		const DAT_RETURN ret = dapl_evd_new(ia, 1, DAT_EVD_DTO_FLAG, &ia->sink);
+
+		if (ret)
+			return ret;
+		ia->sink->ours = true;
+		ia->sink->discards = true;
+	}
+	*evd = ia->sink;
+	return DAT_SUCCESS;
+}
+
+/* Any of the handles may be null. @position is that of the attributes among the arguments. */
+static DAT_RETURN resolve(struct dapl_ia *ia, const DAT_EP_PARAM *param, const DAT_EP_ATTR *attr,
+			  int position, struct ep_config *config)
+{
+	DAT_RETURN ret;
+
+	config->pz = dapl_pz_get(param->pz_handle, ia);
+	if (param->pz_handle && !config->pz)
+		return DAPL_BAD_HANDLE(PZ);
+	config->evd[DAPL_RECEIVES] = dapl_evd_get(param->recv_evd_handle, ia, DAT_EVD_DTO_FLAG);
+	if (param->recv_evd_handle && !config->evd[DAPL_RECEIVES])
+		return DAPL_BAD_HANDLE(EVD_RECV);
+	config->evd[DAPL_REQUESTS] = dapl_evd_get(param->request_evd_handle, ia,
+						  DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG);
+	if (param->request_evd_handle && !config->evd[DAPL_REQUESTS])
+		return DAPL_BAD_HANDLE(EVD_REQUEST);
+	config->connect_evd = dapl_evd_get(param->connect_evd_handle, ia, DAT_EVD_CONNECTION_FLAG);
+	if (param->connect_evd_handle && !config->connect_evd)
+		return DAPL_BAD_HANDLE(EVD_CONN);
+
+	ret = dapl_ep_attr_complete(ia, attr, position, &config->attr);
+	for (int i = 0; i < DAPL_DIRECTIONS && !ret; i++)
+		if (!config->evd[i])
+			ret = get_sink(ia, &config->evd[i]);
+	return ret;
+}
+
+static void count_stream(struct dapl_evd *evd, DAT_COMPLETION_FLAGS mode, int change)
+{
+	evd->users += change;
+	dapl_evd_lock(evd);
+	evd->dto_streams += change;
+	if (mode & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
+		evd->solicited_streams += change;
+	if (mode & DAT_COMPLETION_UNSIGNALLED_FLAG)
+		evd->unsignalled_streams += change;
+	dapl_unlock(&evd->obj.lock);
+}
+
+/* Add 1 or -1 to the user counts of all that @config names. */
+static void count_users(const struct ep_config *config, int change)
+{
+	if (config->pz)
+		config->pz->users += change;
+	if (config->connect_evd)
+		config->connect_evd->users += change;
+	count_stream(config->evd[DAPL_RECEIVES], config->attr.recv_completion_flags, change);
+	count_stream(config->evd[DAPL_REQUESTS],
+		     config->attr.request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG,
+		     change);
+}
+
+static struct ep_config config_of(const struct dapl_ep *ep)
+{
+	return (struct ep_config){
+		.pz = ep->pz,
+		.evd = { ep->wq[DAPL_RECEIVES].evd, ep->wq[DAPL_REQUESTS].evd },
+		.connect_evd = ep->connect_evd,
+		.attr = ep->attr,
+	};
+}
+
+/* With the EP's lock. All or nothing: the request queue is empty, so it is built aside. */
+static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
+{
+	struct dapl_wq *receives = &ep->wq[DAPL_RECEIVES];
+	const DAT_EP_ATTR *attr = &config->attr;
+	struct dapl_wq requests = { .ep = ep, .evd = config->evd[DAPL_REQUESTS] };
+	DAT_RETURN ret;
+
+	if (dapl_wq_outstanding(receives) &&
+	    attr->recv_completion_flags != ep->attr.recv_completion_flags)
+		return DAPL_BAD_STATE(EP_EVD_RECV);
+	ret = dapl_wq_resize(&requests, (uint32_t)attr->max_request_dtos,
+			     dapl_ep_request_segments(attr), false);
+	if (ret)
+		return ret;
+	ret = dapl_wq_resize(receives, (uint32_t)attr->max_recv_dtos, (uint32_t)attr->max_recv_iov,
+			     true);
+	if (ret) {
+		dapl_wq_fini(&requests);
+		return ret;
+	}
+	dapl_wq_fini(&ep->wq[DAPL_REQUESTS]);
+	ep->wq[DAPL_REQUESTS] = requests;
+	receives->ep = ep;
+	receives->evd = config->evd[DAPL_RECEIVES];
+	receives->room = 0;
+	receives->slot_flags = attr->recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG ?
+				       DAPL_SLOT_QUIET :
+				       0;
+	ep->pz = config->pz;
+	ep->connect_evd = config->connect_evd;
+	ep->attr = *attr;
+	return DAT_SUCCESS;
+}
+
+static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT_EP_HANDLE *handle)
+{
+	struct dapl_ep *ep;
+	DAT_RETURN ret;
+
+	if (ia->failed)
+		return DAPL_DEVICE_GONE;
+	ep = dapl_object_alloc(DAT_HANDLE_TYPE_EP, sizeof(*ep));
+	if (!ep)
+		return dapl_no_memory("create an EP");
+	ret = configure(ep, config);
+	if (ret) {
+		dapl_object_free(&ep->obj, DAT_HANDLE_TYPE_EP);
+		return ret;
+	}
+	ep->post = dapl_post_to_slots;
+	ep->regions = ia->regions;
+	ep->max_length = ia->hca->attr.max_message_size;
+	ep->timer.expired = dapl_ep_timer_expired;
+	ep->job.run = dapl_ep_attend;
+	count_users(config, 1);
+	dapl_ep_set_state(ep, DAT_EP_STATE_UNCONNECTED);
+	dapl_object_publish(&ep->obj, DAT_HANDLE_TYPE_EP, ia);
+	*handle = ep;
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_ep_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
+			  DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
+			  const DAT_EP_ATTR *attr, DAT_EP_HANDLE *handle)
+{
+	DAPL_CONTROL();
+	const DAT_EP_PARAM param = { .pz_handle = pz,
+				     .recv_evd_handle = recv_evd,
+				     .request_evd_handle = request_evd,
+				     .connect_evd_handle = connect_evd };
+	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	struct ep_config config;
+	DAT_RETURN ret;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	ret = resolve(ia, &param, attr, 6, &config);
+	if (ret)
+		return ret;
+	return handle ? ep_new(ia, &config, handle) : DAPL_BAD_ARG(7);
+}
+
+static DAT_EVD_HANDLE stream_handle(const struct dapl_wq *wq)
+{
+	return wq->evd->discards ? DAT_HANDLE_NULL : wq->evd;
+}
+
+static DAT_EP_PARAM describe(struct dapl_ep *ep)
+{
+	union dapl_address *local = &ep->obj.ia->hca->address;
+
+	return (DAT_EP_PARAM){
+		.ia_handle = dapl_ia_handle(ep->obj.ia),
+		.ep_state = ep->state,
+		.comm = { local->any.sa_family, SOCK_STREAM, IPPROTO_TCP },
+		.local_ia_address_ptr = &local->any,
+		.local_port_qual = ep->local_qualifier,
+		.remote_ia_address_ptr = &ep->remote.any,
+		.remote_port_qual = ep->remote_qualifier,
+		.pz_handle = ep->pz,
+		.recv_evd_handle = stream_handle(&ep->wq[DAPL_RECEIVES]),
+		.request_evd_handle = stream_handle(&ep->wq[DAPL_REQUESTS]),
+		.connect_evd_handle = ep->connect_evd,
+		.ep_attr = ep->attr,
+	};
+}
+
+DAT_RETURN dapl_ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, DAT_EP_PARAM *param)
+{
+	DAPL_CONTROL();
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+
+	if (!ep)
+		return DAPL_BAD_HANDLE(EP);
+	if (!param)
+		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
+	*param = describe(ep);
+	return DAT_SUCCESS;
+}
+
+static DAT_RETURN modified_config(struct dapl_ep *ep, DAT_EP_PARAM_MASK mask,
+				  const DAT_EP_PARAM *changes, struct ep_config *config)
+{
+	DAT_EP_PARAM param = describe(ep);
+
+	if (mask & DAT_EP_FIELD_PZ_HANDLE)
+		param.pz_handle = changes->pz_handle;
+	if (mask & DAT_EP_FIELD_RECV_EVD_HANDLE)
+		param.recv_evd_handle = changes->recv_evd_handle;
+	if (mask & DAT_EP_FIELD_REQUEST_EVD_HANDLE)
+		param.request_evd_handle = changes->request_evd_handle;
+	if (mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE)
+		param.connect_evd_handle = changes->connect_evd_handle;
+	dapl_ep_attr_merge(&param.ep_attr, mask, &changes->ep_attr);
+	return resolve(ep->obj.ia, &param, &param.ep_attr, 3, config);
+}
+
+DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM *changes)
+{
+	DAPL_CONTROL();
+	const DAT_EP_PARAM_MASK modifiable = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
+					     DAT_EP_FIELD_REQUEST_EVD_HANDLE |
+					     DAT_EP_FIELD_CONNECT_EVD_HANDLE |
+					     DAT_EP_FIELD_EP_ATTR_ALL;
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	struct ep_config config;
+	struct ep_config old;
+	DAT_RETURN ret;
+
+	if (!ep)
+		return DAPL_BAD_HANDLE(EP);
+	if (mask & ~modifiable)
+		return DAPL_BAD_ARG(2);
+	if (!changes)
+		return DAPL_BAD_ARG(3);
+	ret = dapl_ep_allows(ep,
+			     mask & DAT_EP_FIELD_PZ_HANDLE ? DAPL_EP_MODIFY_PZ : DAPL_EP_MODIFY);
+	if (!ret)
+		ret = modified_config(ep, mask, changes, &config);
+	if (ret)
+		return ret;
+
+	old = config_of(ep);
+	dapl_lock(&ep->obj.lock);
+	ret = configure(ep, &config);
+	dapl_unlock(&ep->obj.lock);
+	if (ret)
+		return ret;
+	count_users(&config, 1);
+	count_users(&old, -1);
+	dapl_ep_set_state(ep, ep->state);
+	return DAT_SUCCESS;
+}
+
+static DAT_BOOLEAN idle(const struct dapl_wq *wq)
+{
+	if (dapl_wq_outstanding(wq))
+		dapl_evd_collect(wq->evd);
+	return dapl_boolean(!dapl_wq_outstanding(wq));
+}
+
+DAT_RETURN dapl_ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE *state, DAT_BOOLEAN *recv_idle,
+			      DAT_BOOLEAN *request_idle)
+{
+	DAPL_CONTROL();
+	const struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+
+	if (!ep)
+		return DAPL_BAD_HANDLE(EP);
+	if (state)
+		*state = ep->state;
+	if (recv_idle)
+		*recv_idle = idle(&ep->wq[DAPL_RECEIVES]);
+	if (request_idle)
+		*request_idle = idle(&ep->wq[DAPL_REQUESTS]);
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_ep_reset(DAT_EP_HANDLE handle)
+{
+	DAPL_CONTROL();
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAT_RETURN ret;
+
+	if (!ep)
+		return DAPL_BAD_HANDLE(EP);
+	ret = dapl_ep_allows(ep, DAPL_EP_RESET);
+	if (ret)
+		return ret;
+	ep->remote = (union dapl_address){ 0 };
+	ep->remote_qualifier = 0;
+	ep->local_qualifier = 0;
+	dapl_ep_set_state(ep, DAT_EP_STATE_UNCONNECTED);
+	return DAT_SUCCESS;
+}
+
+void dapl_ep_destroy(struct dapl_object *obj)
+{
+	struct dapl_ep *ep = container_of(obj, struct dapl_ep, obj);
+	const struct ep_config config = config_of(ep);
+
+	dapl_object_retire(obj);
+	dapl_ep_abort(ep);
+	count_users(&config, -1);
+	for (int i = 0; i < DAPL_DIRECTIONS; i++)
+		dapl_wq_fini(&ep->wq[i]);
+	dapl_object_free(obj, DAT_HANDLE_TYPE_EP);
+}
+
+DAT_RETURN dapl_ep_free(DAT_EP_HANDLE handle)
+{
+	DAPL_CONTROL();
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAT_RETURN ret;
+
+	if (!ep)
+		return dapl_object_disown(handle, DAT_HANDLE_TYPE_EP, DAPL_BAD_HANDLE(EP));
+	ret = dapl_ep_allows(ep, DAPL_EP_FREE);
+	if (!ret)
+		dapl_ep_destroy(&ep->obj);
+	return ret;
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Event dispatchers: queue events, and wake whoever waits for them. */
+#ifndef DAPL_EVD_H
+#define DAPL_EVD_H
+
+#include "dapl/ia.h"
+
+enum {
+	DAPL_MAX_EVD_LENGTH = 1 << 22
+};
+
+/* No subtype names an EVD that has no role in the call. */
+#define DAPL_BAD_EVD DAPL_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1)
+
+/* A DAT_EVENT without the parts that are the same for all. */
+struct dapl_event {
+	DAT_EVENT_NUMBER number;
+	DAT_EVENT_DATA data;
+};
+
+/* The reasons why a dequeue has more to do than poll and pop. */
+enum dapl_evd_duty {
+	DAPL_EVD_WAITER = 0x1,
+	DAPL_EVD_CNO = 0x2
+};
+
+struct dapl_evd {
+	struct dapl_object obj;	 /* its lock guards all down to the next comment */
+	struct dapl_event *next; /* the queue is [next, end), within [events, limit) */
+	struct dapl_event *end;
+	struct dapl_event *limit;
+	struct dapl_event *events;
+	struct dapl_cq *cq;
+	atomic_uint duties;
+	bool news;    /* an event has come that should wake someone */
+	bool asleep;  /* the waiter needs waking */
+	bool evicted; /* the waiter must leave, even if the EVD is waitable again by now */
+	bool enabled;
+	bool waitable;
+	bool overflowed; /* and has not come back within its length */
+	DAT_COUNT length;
+	DAT_COUNT threshold; /* the waiter's */
+	atomic_uint wakes;   /* what the waiter sleeps on, if there is no CQ */
+
+	/* Written under the control lock too. */
+	struct dapl_cno *cno;
+	unsigned int watchers; /* reasons for the event thread to collect completions */
+	unsigned int dto_streams;
+	unsigned int solicited_streams;
+	unsigned int unsignalled_streams;
+
+	/* Guarded by the control lock. */
+	DAT_EVD_FLAGS flags;
+	bool ours;     /* made by the provider */
+	bool discards; /* the IA's sink */
+	unsigned int users;
+	struct dapl_job overflow_job;
+};
+
+/* With the control lock. @handle must carry one of @flags. */
+struct dapl_evd *dapl_evd_get(DAT_EVD_HANDLE handle, const struct dapl_ia *ia, DAT_EVD_FLAGS flags);
+DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flags,
+			struct dapl_evd **out);
+void dapl_evd_destroy(struct dapl_object *obj);
+DAT_RETURN dapl_evd_watch(struct dapl_evd *evd);
+void dapl_evd_unwatch(struct dapl_evd *evd);
+
+/* These take the EVD's lock. A null EVD drops the event. */
+void dapl_evd_post(struct dapl_evd *evd, DAT_EVENT_NUMBER number, const DAT_EVENT_DATA *data);
+bool dapl_evd_has_room(struct dapl_evd *evd);
+void dapl_evd_collect(struct dapl_evd *evd);
+
+static inline void dapl_evd_lock(struct dapl_evd *evd)
+{
+	dapl_lock(&evd->obj.lock);
+}
+
+/* Tell the waiter or the CNO of what was queued, and unlock. */
+void dapl_evd_unlock(struct dapl_evd *evd);
+
+/* The rest need the EVD's lock. */
+
+static inline DAT_COUNT dapl_evd_count(const struct dapl_evd *evd)
+{
+	return (DAT_COUNT)(evd->end - evd->next);
+}
+
+static inline bool dapl_evd_has_waiter(const struct dapl_evd *evd)
+{
+	return dapl_load(&evd->duties) & DAPL_EVD_WAITER;
+}
+
+/* Queue every completion that the transport has. */
+static inline void dapl_evd_drain(struct dapl_evd *evd)
+{
+	while (evd->cq && evd->cq->poll(evd->cq))
+		;
+}
+
+/* Does a waiter or a CNO care for solicited receives alone? */
+static inline bool dapl_evd_solicited_only(const struct dapl_evd *evd)
+{
+	return evd->solicited_streams && evd->solicited_streams == evd->dto_streams;
+}
+
+/* Upcall: a receive has completed whose sender asked for a wake-up. */
+static inline void dapl_evd_solicited(struct dapl_evd *evd)
+{
+	if (evd->solicited_streams)
+		evd->news = true;
+}
+
+DAPL_COLD bool dapl_evd_make_room(struct dapl_evd *evd);
+void dapl_evd_wake(struct dapl_evd *evd);
+
+/* The caller fills the event in. NULL only if the EVD has overflowed, and memory has run out. */
+static DAPL_INLINE struct dapl_event *dapl_evd_push(struct dapl_evd *evd)
+{
+	if (unlikely(evd->end == evd->limit) && !dapl_evd_make_room(evd))
+		return NULL;
+	return evd->end++;
+}
+
+#endif

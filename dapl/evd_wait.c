@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Event dispatchers: the side on which the consumer takes events out. */
+#include "dapl/api.h"
+#include "dapl/evd.h"
+
+struct waiter {
+	struct dapl_evd *evd;
+	struct dapl_cancel cancel;
+	uint64_t deadline;
+	unsigned int ticket;
+};
+
+static DAPL_INLINE void pop(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	const struct dapl_event *queued = evd->next++;
+
+	event->event_number = queued->number;
+	event->evd_handle = evd;
+	event->event_data = queued->data;
+}
+
+static DAPL_INLINE DAT_RETURN take(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	if (evd->next == evd->end) {
+		evd->next = evd->end = evd->events;
+		if (likely(evd->cq))
+			evd->cq->poll(evd->cq);
+		/* Bare, like the other codes that programs compare without DAT_GET_TYPE(). */
+		if (evd->next == evd->end)
+			return DAT_QUEUE_EMPTY;
+	}
+	pop(evd, event);
+	return DAT_SUCCESS;
+}
+
+static DAPL_NOINLINE DAT_RETURN dequeue_and_unlock(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	DAT_RETURN ret;
+
+	if (!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD)) {
+		dapl_unlock(&evd->obj.lock);
+		return DAPL_BAD_EVD;
+	}
+	if (!event)
+		ret = DAPL_BAD_ARG(2);
+	else if (dapl_evd_has_waiter(evd))
+		ret = DAPL_BAD_STATE(EVD_WAITER);
+	else
+		ret = take(evd, event);
+	dapl_evd_unlock(evd);
+	return ret;
+}
+
+DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
+{
+	struct dapl_evd *evd = handle;
+	DAT_RETURN ret;
+
+	dapl_evd_lock(evd);
+	if (unlikely(!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD) || dapl_load(&evd->duties) ||
+		     !event))
+		return dequeue_and_unlock(evd, event);
+	ret = take(evd, event);
+	dapl_unlock(&evd->obj.lock);
+	return ret;
+}
+
+static bool fill(struct dapl_evd *evd, DAT_COUNT threshold)
+{
+	if (evd->next == evd->end)
+		evd->next = evd->end = evd->events;
+	while (dapl_evd_count(evd) < threshold && evd->cq && evd->cq->poll(evd->cq))
+		;
+	return dapl_evd_count(evd) >= threshold;
+}
+
+static void arm(struct waiter *waiter)
+{
+	struct dapl_evd *evd = waiter->evd;
+
+	waiter->ticket = evd->cq ? evd->obj.ia->transport->cq_arm(evd->cq) : dapl_load(&evd->wakes);
+	dapl_evd_drain(evd);
+}
+
+static void disarm(struct dapl_evd *evd)
+{
+	evd->asleep = false;
+	if (evd->cq)
+		evd->obj.ia->transport->cq_disarm(evd->cq);
+}
+
+static void sleep_unlocked(void *arg)
+{
+	const struct waiter *waiter = arg;
+	struct dapl_evd *evd = waiter->evd;
+
+	if (evd->cq)
+		evd->obj.ia->transport->cq_sleep(evd->cq, waiter->ticket, waiter->deadline);
+	else
+		dapl_futex_wait(&evd->wakes, waiter->ticket, waiter->deadline);
+}
+
+static void leave_and_unlock(struct dapl_evd *evd)
+{
+	atomic_fetch_and(&evd->duties, ~(unsigned int)DAPL_EVD_WAITER);
+	evd->evicted = false;
+	if (dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD)) {
+		dapl_evd_unlock(evd);
+		return;
+	}
+	dapl_futex_wake(&evd->duties, 1);
+	dapl_unlock(&evd->obj.lock);
+}
+
+static void cancelled(void *arg)
+{
+	const struct waiter *waiter = arg;
+
+	dapl_evd_lock(waiter->evd);
+	disarm(waiter->evd);
+	leave_and_unlock(waiter->evd);
+}
+
+static DAT_RETURN interruption(const struct dapl_evd *evd)
+{
+	if (!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD))
+		return DAPL_ERROR(DAT_ABORT, DAT_NO_SUBTYPE);
+	return evd->evicted ? DAPL_BAD_STATE(EVD_UNWAITABLE) : DAT_SUCCESS;
+}
+
+static bool satisfied(const struct dapl_evd *evd)
+{
+	return evd->news && dapl_evd_count(evd) >= evd->threshold;
+}
+
+static DAT_RETURN block(struct waiter *waiter)
+{
+	struct dapl_evd *evd = waiter->evd;
+	DAT_RETURN ret;
+
+	do {
+		const bool was_empty = !dapl_evd_count(evd);
+
+		evd->news = false;
+		arm(waiter);
+		/* A device cannot say whether what came before the arming was solicited. */
+		if (was_empty && dapl_evd_count(evd))
+			evd->news = true;
+		if (!satisfied(evd)) {
+			evd->asleep = true;
+			dapl_unlock(&evd->obj.lock);
+			dapl_cancel_window(&waiter->cancel, sleep_unlocked, cancelled, waiter);
+			dapl_evd_lock(evd);
+		}
+		disarm(evd);
+		ret = interruption(evd);
+		if (ret)
+			return ret;
+		if (!satisfied(evd))
+			dapl_evd_drain(evd);
+		if (satisfied(evd))
+			return DAT_SUCCESS;
+	} while (waiter->deadline == DAPL_NEVER || dapl_now() < waiter->deadline);
+	return DAT_TIMEOUT_EXPIRED;
+}
+
+static DAT_RETURN check_wait(const struct dapl_evd *evd, DAT_COUNT threshold,
+			     const DAT_EVENT *event, const DAT_COUNT *nmore)
+{
+	if (!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD))
+		return DAPL_BAD_EVD;
+	if (threshold < 1 || threshold > evd->length)
+		return DAPL_BAD_ARG(3);
+	if (!event)
+		return DAPL_BAD_ARG(4);
+	if (!nmore)
+		return DAPL_BAD_ARG(5);
+	if (!evd->waitable)
+		return DAPL_BAD_STATE(EVD_UNWAITABLE);
+	if (dapl_evd_has_waiter(evd))
+		return DAPL_BAD_STATE(EVD_WAITER);
+	if (threshold > 1 && evd->solicited_streams)
+		return DAPL_BAD_STATE(EVD_CONFIG_SOLICITED);
+	if (threshold > 1 && evd->unsignalled_streams)
+		return DAPL_BAD_STATE(EVD_CONFIG_NOTIFY);
+	return DAT_SUCCESS;
+}
+
+static DAT_RETURN wait_and_unlock(struct waiter *waiter, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+				  DAT_EVENT *event, DAT_COUNT *nmore)
+{
+	struct dapl_evd *evd = waiter->evd;
+	DAT_RETURN ret = fill(evd, threshold) ? DAT_SUCCESS : DAT_TIMEOUT_EXPIRED;
+	const bool blocks = ret && timeout;
+
+	if (blocks) {
+		waiter->deadline = dapl_deadline(timeout);
+		evd->threshold = threshold;
+		atomic_fetch_or(&evd->duties, DAPL_EVD_WAITER);
+		ret = block(waiter);
+	}
+	if (!ret)
+		pop(evd, event);
+	*nmore = dapl_evd_count(evd);
+	if (blocks)
+		leave_and_unlock(evd);
+	else
+		dapl_evd_unlock(evd);
+	return ret;
+}
+
+DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+			 DAT_EVENT *event, DAT_COUNT *nmore)
+{
+	struct waiter waiter = { .evd = handle, .cancel = dapl_cancel_hold() };
+	DAT_RETURN ret;
+
+	dapl_evd_lock(waiter.evd);
+	ret = check_wait(waiter.evd, threshold, event, nmore);
+	if (ret)
+		dapl_unlock(&waiter.evd->obj.lock);
+	else
+		ret = wait_and_unlock(&waiter, timeout, threshold, event, nmore);
+	dapl_cancel_restore(&waiter.cancel);
+	return ret;
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What an adapter and this provider say of themselves. */
+#include <endian.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "config.h"
+#include "dapl/api.h"
+#include "dapl/ep.h"
+
+__attribute__((format(printf, 3, 4))) static void add_named(struct dapl_ia *ia, const char *name,
+							    const char *format, ...)
+{
+	char *value = ia->named_values[ia->named_count];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(value, sizeof(ia->named_values[0]), format, args);
+	va_end(args);
+	ia->named[ia->named_count++] = (DAT_NAMED_ATTR){ name, value };
+}
+
+static void add_feature(struct dapl_ia *ia, const char *name, bool present)
+{
+	ia->named[ia->named_count++] = (DAT_NAMED_ATTR){ name, present ? "TRUE" : "FALSE" };
+}
+
+/* The only named attribute that changes while the IA is open. It is kept last. */
+static DAT_NAMED_ATTR port_status(const struct dapl_hca *hca)
+{
+	return (DAT_NAMED_ATTR){ "DAT_IB_PORT_STATUS", hca->port_active ? "ACTIVE" : "DOWN" };
+}
+
+static void name_attributes(struct dapl_ia *ia)
+{
+	const struct dapl_hca *hca = ia->hca;
+	const uint64_t guid = be64toh(hca->guid);
+	char gid[INET6_ADDRSTRLEN];
+
+	add_feature(ia, "DAT_EXTENSION_INTERFACE", false);
+	add_feature(ia, DAT_IB_ATTR_IMMED_DATA, false);
+	add_feature(ia, DAT_IB_ATTR_FETCH_AND_ADD, false);
+	add_feature(ia, DAT_IB_ATTR_CMP_AND_SWAP, false);
+	add_feature(ia, "DAT_IB_RDMA_READ", true);
+	add_named(ia, "DAT_TRANSPORT", "%s", hca->kind);
+	add_named(ia, "DAT_IB_TRANSPORT_MTU", "%u",
+		  hca->settings.mtu ? hca->settings.mtu : hca->mtu);
+	add_named(ia, "DAT_IB_PROVIDER_NAME", "%s", hca->connection_manager);
+	add_named(ia, "DAT_IB_DEVICE_NAME", "%s", hca->device);
+	add_named(ia, "DAT_IB_CONNECTIVITY_MODE", "DIRECT");
+	add_named(ia, "DAT_IB_NODE_GUID", "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
+		  (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
+	add_named(ia, "DAT_IB_GID", "%s", inet_ntop(AF_INET6, &hca->gid, gid, sizeof(gid)));
+	add_named(ia, "DAT_IB_PORT_NUMBER", "%u", hca->port);
+	ia->named[ia->named_count++] = port_status(hca);
+}
+
+/* Complete the transport's attributes, and bring them within the core's own limits. */
+void dapl_ia_describe(struct dapl_ia *ia)
+{
+	struct dapl_hca *hca = ia->hca;
+	DAT_IA_ATTR *attr = &hca->attr;
+
+	memcpy(attr->adapter_name, ia->provider->info.ia_name, sizeof(attr->adapter_name));
+	attr->ia_address_ptr = &hca->address.any;
+	attr->max_evd_qlen = DAPL_MAX_EVD_LENGTH;
+	attr->max_dto_per_ep = MIN(attr->max_dto_per_ep, DAPL_MAX_DEPTH);
+	attr->max_dto_per_ep = MIN(attr->max_dto_per_ep, (DAT_COUNT)hca->settings.max_depth);
+	attr->max_iov_segments_per_dto = MIN(attr->max_iov_segments_per_dto, DAPL_MAX_SEGMENTS);
+	attr->max_iov_segments_per_rdma_write = attr->max_iov_segments_per_dto;
+	attr->max_iov_segments_per_rdma_read =
+		MIN(attr->max_iov_segments_per_rdma_read, attr->max_iov_segments_per_dto);
+	attr->max_rdma_size = attr->max_message_size;
+	attr->max_lmr_virtual_address = UINTPTR_MAX;
+	attr->max_rmr_target_address = UINTPTR_MAX;
+	name_attributes(ia);
+}
+
+static void describe_provider(struct dapl_ia *ia, DAT_PROVIDER_ATTR *out)
+{
+#define ANY                                                                \
+	{                                                                  \
+		DAT_TRUE, DAT_TRUE, DAT_TRUE, DAT_TRUE, DAT_TRUE, DAT_TRUE \
+	}
+	const DAT_PROVIDER_INFO *info = &ia->provider->info;
+	const struct dapl_hca *hca = ia->hca;
+	const DAT_PROVIDER_ATTR attr = {
+		.provider_name = PACKAGE_NAME,
+		.provider_version_major = DAPL_VERSION_MAJOR,
+		.provider_version_minor = DAPL_VERSION_MINOR,
+		/* dapl 2.1's registry finds the entry to unload by these three. */
+		.dapl_version_major = info->dapl_version_major,
+		.dapl_version_minor = info->dapl_version_minor,
+		.is_thread_safe = info->is_thread_safe,
+		.lmr_mem_types_supported = DAT_MEM_TYPE_VIRTUAL,
+		.iov_ownership_on_return = DAT_IOV_CONSUMER,
+		.dat_qos_supported = DAT_QOS_BEST_EFFORT,
+		.completion_flags_supported = DAPL_COMPLETION_FLAGS,
+		.max_private_data_size = hca->max_private_data,
+		.ep_creator = DAT_PSP_CREATES_EP_NEVER,
+		.pz_support = DAT_PZ_UNIQUE,
+		.optimal_buffer_alignment = DAT_OPTIMAL_ALIGNMENT,
+		.evd_stream_merging_supported = { ANY, ANY, ANY, ANY, ANY, ANY },
+		.rdma_write_for_rdma_read_req = dapl_boolean(hca->reads_need_remote_write),
+		.rdma_read_lmr_rmr_context_exposure = dapl_boolean(hca->reads_need_remote_write),
+		.num_provider_specific_attr = ia->named_count,
+		.provider_specific_attr = ia->named,
+	};
+#undef ANY
+
+	if (hca->ia && ia->named[ia->named_count - 1].value != port_status(hca).value)
+		ia->named[ia->named_count - 1] = port_status(hca);
+	*out = attr;
+}
+
+/* An inherited IA answers too: dapl 2.1's registry will not close an IA that does not. */
+static struct dapl_ia *queryable_ia(DAT_IA_HANDLE handle)
+{
+	struct dapl_ia *ia = handle;
+
+	if (ia && ia->obj.tag == DAPL_TAG_INHERITED + DAT_HANDLE_TYPE_IA)
+		return ia;
+	return dapl_ia_get(handle);
+}
+
+DAT_RETURN dapl_ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE *async_evd, DAT_IA_ATTR_MASK ia_mask,
+			 DAT_IA_ATTR *ia_attr, DAT_PROVIDER_ATTR_MASK provider_mask,
+			 DAT_PROVIDER_ATTR *provider_attr)
+{
+	DAPL_CONTROL();
+	struct dapl_ia *ia = queryable_ia(handle);
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	if (async_evd)
+		*async_evd = ia->async_evd ? ia->async_evd : DAT_EVD_OUT_OF_SCOPE;
+	if (ia_mask && ia_attr)
+		*ia_attr = ia->hca->attr;
+	if (provider_mask && provider_attr)
+		describe_provider(ia, provider_attr);
+	return DAT_SUCCESS;
+}

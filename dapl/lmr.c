@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Local memory regions: the memory that work may name. */
+#include "dapl/api.h"
+#include "dapl/lmr.h"
+
+enum {
+	REMOTE_STORE = DAT_MEM_PRIV_REMOTE_WRITE_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC,
+	KNOWN_RIGHTS = DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC,
+};
+
+/* No device lets a peer change memory that it may not change itself. */
+static DAT_MEM_PRIV_FLAGS effective_rights(DAT_MEM_PRIV_FLAGS rights)
+{
+	return rights & REMOTE_STORE ? rights | DAT_MEM_PRIV_LOCAL_WRITE_FLAG : rights;
+}
+
+/* Work out which bytes @param describes. */
+static DAT_RETURN locate(DAT_LMR_PARAM *param)
+{
+	switch (param->mem_type) {
+	case DAT_MEM_TYPE_VIRTUAL:
+		param->registered_address = (uintptr_t)param->region_desc.for_va;
+		break;
+	case DAT_MEM_TYPE_LMR:
+	case DAT_MEM_TYPE_SHARED_VIRTUAL:
+		return DAPL_UNSUPPORTED;
+	default:
+		return DAPL_BAD_ARG(2);
+	}
+	if (!param->registered_address)
+		return DAPL_BAD_ARG(3);
+	if (!param->length || param->length > PTRDIFF_MAX ||
+	    param->length > UINTPTR_MAX - param->registered_address)
+		return DAPL_BAD_ARG(4);
+	param->registered_size = param->length;
+	return DAT_SUCCESS;
+}
+
+/* Pinning memory is slow, so the transport drops the control lock, and the IA may be closed. */
+static DAT_RETURN lmr_register(struct dapl_lmr *lmr, struct dapl_ia *ia)
+{
+	const DAT_LMR_PARAM *param = &lmr->param;
+	DAT_RETURN ret;
+
+	dapl_ia_pin(ia);
+	lmr->pz->users++;
+	ret = ia->transport->mr_create(lmr->pz->pd, (void *)(uintptr_t)param->registered_address,
+				       param->registered_size, effective_rights(param->mem_priv),
+				       &lmr->mr);
+	if (!ret && !dapl_ia_get(ia)) {
+		ia->transport->mr_destroy(lmr->mr);
+		ret = DAPL_BAD_HANDLE(IA);
+	}
+	if (ret)
+		lmr->pz->users--;
+	dapl_ia_unpin(ia);
+	return ret;
+}
+
+static DAT_RETURN lmr_new(struct dapl_pz *pz, const DAT_LMR_PARAM *param, struct dapl_lmr **out)
+{
+	struct dapl_lmr *lmr = dapl_object_alloc(DAT_HANDLE_TYPE_LMR, sizeof(*lmr));
+	struct dapl_ia *ia = pz->obj.ia;
+	DAT_RETURN ret;
+
+	if (!lmr)
+		return dapl_no_memory("create an LMR");
+	lmr->pz = pz;
+	lmr->param = *param;
+	ret = lmr_register(lmr, ia);
+	if (ret) {
+		dapl_object_free(&lmr->obj, DAT_HANDLE_TYPE_LMR);
+		return ret;
+	}
+	lmr->param.lmr_context = lmr->mr->lkey;
+	lmr->param.rmr_context = lmr->mr->rkey;
+
+	lmr->region.rights = effective_rights(param->mem_priv);
+	lmr->region.pz = pz;
+	lmr->region.start = param->registered_address;
+	lmr->region.length = param->registered_size;
+	dapl_region_add(ia->regions, &lmr->region, lmr->mr->lkey);
+	dapl_object_publish(&lmr->obj, DAT_HANDLE_TYPE_LMR, ia);
+	*out = lmr;
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
+			   DAT_REGION_DESCRIPTION description, DAT_VLEN length,
+			   DAT_PZ_HANDLE pz_handle, DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE va_type,
+			   DAT_LMR_HANDLE *handle, DAT_LMR_CONTEXT *lmr_context,
+			   DAT_RMR_CONTEXT *rmr_context, DAT_VLEN *registered_size,
+			   DAT_VADDR *registered_address)
+{
+	DAPL_CONTROL();
+	DAT_LMR_PARAM param = { .mem_type = type,
+				.region_desc = description,
+				.length = length,
+				.pz_handle = pz_handle,
+				.mem_priv = rights,
+				.va_type = va_type };
+	const struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	struct dapl_lmr *lmr = NULL;
+	struct dapl_pz *pz;
+	DAT_RETURN ret;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	pz = dapl_pz_get(pz_handle, ia);
+	if (!pz)
+		return DAPL_BAD_HANDLE(PZ);
+	ret = locate(&param);
+	if (ret)
+		return ret;
+	if (rights & ~KNOWN_RIGHTS)
+		return DAPL_BAD_ARG(6);
+	if (va_type != DAT_VA_TYPE_VA)
+		return va_type == DAT_VA_TYPE_ZB ? DAPL_UNSUPPORTED : DAPL_BAD_ARG(7);
+	if (!handle)
+		return DAPL_BAD_ARG(8);
+	if (ia->failed)
+		return DAPL_DEVICE_GONE;
+
+	ret = lmr_new(pz, &param, &lmr);
+	if (!lmr)
+		return ret;
+	*handle = lmr;
+	if (lmr_context)
+		*lmr_context = lmr->param.lmr_context;
+	if (rmr_context)
+		*rmr_context = lmr->param.rmr_context;
+	if (registered_size)
+		*registered_size = param.registered_size;
+	if (registered_address)
+		*registered_address = param.registered_address;
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_lmr_query(DAT_LMR_HANDLE handle, DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM *param)
+{
+	DAPL_CONTROL();
+	const struct dapl_lmr *lmr = dapl_lmr_get(handle, NULL);
+
+	if (!lmr)
+		return DAPL_BAD_HANDLE(LMR);
+	if (!param)
+		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
+	*param = lmr->param;
+	param->ia_handle = dapl_ia_handle(lmr->obj.ia);
+	return DAT_SUCCESS;
+}
+
+void dapl_lmr_destroy(struct dapl_object *obj)
+{
+	struct dapl_lmr *lmr = container_of(obj, struct dapl_lmr, obj);
+	struct dapl_ia *ia = obj->ia;
+
+	dapl_object_retire(obj);
+	dapl_region_remove(ia->regions, &lmr->region);
+	dapl_ia_pin(ia);
+	ia->transport->mr_destroy(lmr->mr);
+	lmr->pz->users--;
+	dapl_ia_unpin(ia);
+	dapl_object_free(obj, DAT_HANDLE_TYPE_LMR);
+}
+
+DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
+{
+	DAPL_CONTROL();
+	struct dapl_lmr *lmr = dapl_lmr_get(handle, NULL);
+
+	if (!lmr)
+		return dapl_object_disown(handle, DAT_HANDLE_TYPE_LMR, DAPL_BAD_HANDLE(LMR));
+	dapl_lmr_destroy(&lmr->obj);
+	return DAT_SUCCESS;
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Messages for people, on stderr or in syslog. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "dapl/log.h"
+#include "dapl/wait.h"
+
+static atomic_uint log_types = DAPL_LOG_ERROR | DAPL_LOG_WARNING;
+static atomic_uint log_destinations = DAPL_LOG_STDERR;
+
+void dapl_log_configure(unsigned int types, unsigned int destinations)
+{
+	dapl_store(&log_types, types);
+	dapl_store(&log_destinations, destinations);
+}
+
+/* One write a line, so that the lines of many ranks do not interleave. */
+__attribute__((format(printf, 2, 0))) static void emit(int priority, const char *format,
+						       va_list args)
+{
+	const struct dapl_cancel cancel = dapl_cancel_hold();
+	const unsigned int destinations = dapl_load(&log_destinations);
+	const int error = errno;
+	char line[512];
+	const int prefix = snprintf(line, sizeof(line), "dapl-ng[%d]: ", getpid());
+	const int text = vsnprintf(line + prefix, sizeof(line) - (size_t)prefix, format, args);
+	const size_t length = MIN((size_t)prefix + (size_t)MAX(text, 0), sizeof(line) - 1);
+
+	if (destinations & DAPL_LOG_SYSLOG)
+		syslog(priority, "%s", line);
+	if (destinations & DAPL_LOG_STDERR) {
+		line[length] = '\n';
+		dapl_write(STDERR_FILENO, line, length + 1);
+	}
+	dapl_cancel_restore(&cancel);
+	errno = error;
+}
+
+void dapl_log(enum dapl_log_type type, const char *format, ...)
+{
+	va_list args;
+
+	if (!(dapl_load(&log_types) & type))
+		return;
+	va_start(args, format);
+	emit(type <= DAPL_LOG_WARNING ? LOG_WARNING : LOG_DEBUG, format, args);
+	va_end(args);
+}
+
+void dapl_print(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	emit(LOG_INFO, format, args);
+	va_end(args);
+}
+
+DAT_RETURN dapl_exhausted(DAT_RETURN_SUBTYPE resource, const char *what)
+{
+	struct rlimit limit;
+
+	if ((errno == EMFILE || errno == ETOOMANYREFS) && !getrlimit(RLIMIT_NOFILE, &limit))
+		dapl_error(
+			"cannot %s: the limit of %llu open descriptors is reached (raise `ulimit -n`)",
+			what, (unsigned long long)limit.rlim_cur);
+	else if (errno == ENOMEM && !getrlimit(RLIMIT_AS, &limit) &&
+		 limit.rlim_cur != RLIM_INFINITY)
+		dapl_error("cannot %s: the memory limit is %llu KiB (raise `ulimit -v`)", what,
+			   (unsigned long long)limit.rlim_cur / 1024);
+	else if (errno == ENOMEM)
+		dapl_error(
+			"cannot %s: out of memory, or at a limit of the device or of vm.max_map_count",
+			what);
+	else
+		dapl_error("cannot %s: %m", what);
+	return DAPL_ERROR(DAT_INSUFFICIENT_RESOURCES, resource);
+}
+
+DAT_RETURN dapl_bad_memory(const void *address, size_t length)
+{
+	dapl_error(
+		"cannot register %zu bytes at %p: they are not mapped, or not with the rights asked for",
+		length, address);
+	return DAPL_BAD_ARG(3);
+}

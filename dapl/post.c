@@ -1,0 +1,349 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Posting work: check it, give it a slot, and hand it to the transport. */
+#include "dapl/api.h"
+#include "dapl/post.h"
+
+/* Why post_checked() turned a post back, when it is not for a fault of the post's own. */
+#define QUEUE_CLOSED DAPL_BAD_STATE(EP_NOTREADY)
+#define QUEUE_FULL ((DAT_RETURN)DAT_INSUFFICIENT_RESOURCES) /* bare: programs compare it so */
+
+static int keep_receive(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+			uint32_t segments)
+{
+	(void)conn, (void)seq, (void)iov, (void)segments;
+	return EAGAIN;
+}
+
+static int keep_send(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		     uint32_t segments, uint32_t length)
+{
+	(void)conn, (void)seq, (void)iov, (void)segments, (void)length;
+	return 0;
+}
+
+static int keep_request(struct dapl_conn *conn, uint32_t seq, const struct dapl_request *request)
+{
+	(void)conn, (void)seq, (void)request;
+	return 0;
+}
+
+/* EAGAIN asks not_posted() to keep the segments. A request that stays here can only be flushed. */
+const struct dapl_post_ops dapl_post_to_slots = { keep_receive, keep_send, keep_request };
+
+void dapl_ep_refuse_posts(struct dapl_ep *ep)
+{
+	ep->post = dapl_post_to_slots;
+	dapl_store(&ep->refused, true);
+	dapl_job_queue(&ep->job);
+}
+
+/* The transport did not take the post in the newest slot. */
+static DAPL_NOINLINE DAT_RETURN not_posted(struct dapl_wq *wq, int error,
+					   const DAT_LMR_TRIPLET *iov, uint32_t segments)
+{
+	const uint32_t seq = dapl_load(&wq->head) - 1;
+
+	if (error == ENOMEM) {
+		dapl_store(&wq->head, seq);
+		return QUEUE_FULL;
+	}
+	if (error == EAGAIN)
+		dapl_wq_keep(wq, seq, iov, segments);
+	else
+		dapl_ep_refuse_posts(wq->ep);
+	return DAT_SUCCESS;
+}
+
+static DAPL_INLINE bool has_room(const struct dapl_wq *wq, uint32_t room)
+{
+	return dapl_load(&wq->head) - dapl_load_acquire(&wq->tail) < room;
+}
+
+/* The slot is published first: its completion may be polled before the transport returns. */
+static DAPL_INLINE uint32_t claim_slot(struct dapl_wq *wq, struct dapl_slot slot)
+{
+	const uint32_t seq = dapl_load(&wq->head);
+
+	*dapl_wq_slot(wq, seq) = slot;
+	dapl_store_release(&wq->head, seq + 1);
+	return seq;
+}
+
+static DAT_MEM_PRIV_FLAGS local_rights(enum dapl_op op)
+{
+	const bool stores = op == DAPL_OP_RECEIVE || op == DAPL_OP_READ;
+
+	return stores ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_NONE_FLAG;
+}
+
+static DAT_RETURN check_flags(const struct dapl_ep *ep, const struct dapl_post *post)
+{
+	const bool receive = post->request.op == DAPL_OP_RECEIVE;
+	const DAT_COMPLETION_FLAGS mode =
+		receive ? ep->attr.recv_completion_flags : ep->attr.request_completion_flags;
+	unsigned int allowed = DAPL_COMPLETION_FLAGS;
+
+	if (!(mode & DAT_COMPLETION_UNSIGNALLED_FLAG))
+		allowed &= ~(unsigned int)DAT_COMPLETION_UNSIGNALLED_FLAG;
+	if (receive)
+		allowed &= ~(unsigned int)DAT_COMPLETION_SUPPRESS_FLAG;
+	return post->request.flags & ~allowed ? DAPL_BAD_ARG(post->flags_position) : DAT_SUCCESS;
+}
+
+/* Copy the segments that carry bytes into @iov: an empty one may hold garbage. */
+static DAT_RETURN gather(const struct dapl_ep *ep, const struct dapl_post *post,
+			 struct dapl_request *request, DAT_LMR_TRIPLET *iov)
+{
+	/* A read moves what the remote triplet holds, and all else what the local segments hold. */
+	const bool reads = request->op == DAPL_OP_READ;
+	uint64_t length = 0;
+
+	request->iov = iov;
+	request->segments = 0;
+	for (DAT_COUNT i = 0; i < post->segments; i++) {
+		DAT_LMR_TRIPLET segment = post->iov[i];
+		DAT_RETURN ret;
+
+		if (!segment.segment_length)
+			continue;
+		ret = dapl_region_check(ep->regions, &segment, ep->pz, local_rights(request->op));
+		if (ret)
+			return ret;
+		if (reads && segment.segment_length > post->remote_length - length)
+			segment.segment_length = (uint32_t)(post->remote_length - length);
+		length += segment.segment_length;
+		if (segment.segment_length)
+			iov[request->segments++] = segment;
+	}
+	if (reads ? length < post->remote_length : post->has_remote && length > post->remote_length)
+		return DAPL_ERROR(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
+	if (length > ep->max_length && request->op != DAPL_OP_RECEIVE)
+		return DAPL_ERROR(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
+	request->length = (uint32_t)length;
+	return DAT_SUCCESS;
+}
+
+static struct dapl_wq *queue_for(struct dapl_ep *ep, enum dapl_op op)
+{
+	return &ep->wq[op == DAPL_OP_RECEIVE ? DAPL_RECEIVES : DAPL_REQUESTS];
+}
+
+static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
+{
+	const enum dapl_op op = post->request.op;
+	uint32_t max = queue_for(ep, op)->max_segments;
+
+	if (op == DAPL_OP_READ)
+		max = (uint32_t)ep->attr.max_rdma_read_iov;
+	if ((uint32_t)post->segments > max)
+		return DAPL_BAD_ARG(2);
+	if (post->segments && !post->iov)
+		return DAPL_BAD_ARG(3);
+	if (post->remote_missing)
+		return DAPL_BAD_ARG(post->flags_position - 1);
+	return check_flags(ep, post);
+}
+
+/* Every rule of posting, under the EP's lock. With @forced, a closed queue takes the post too. */
+static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post, bool forced)
+{
+	struct dapl_wq *wq = queue_for(ep, post->request.op);
+	struct dapl_request request = post->request;
+	DAT_LMR_TRIPLET iov[DAPL_MAX_SEGMENTS];
+	DAT_RETURN ret = check_shape(ep, post);
+	uint32_t seq;
+	int error;
+
+	if (ret)
+		return ret;
+	if (!wq->room && !forced)
+		return QUEUE_CLOSED;
+	ret = gather(ep, post, &request, iov);
+	if (ret)
+		return ret;
+	if (!has_room(wq, wq->depth))
+		return QUEUE_FULL;
+
+	seq = claim_slot(wq, (struct dapl_slot){
+				     .cookie = post->cookie,
+				     .length = request.length,
+				     .op = (uint8_t)request.op,
+				     .flags = (uint8_t)((request.flags &
+							 (DAPL_SLOT_SUPPRESS | DAPL_SLOT_QUIET)) |
+							wq->slot_flags),
+			     });
+	if (request.op == DAPL_OP_RECEIVE)
+		error = ep->post.receive(ep->conn, seq, iov, request.segments);
+	else
+		error = ep->post.request(ep->conn, seq, &request);
+	return error ? not_posted(wq, error, iov, request.segments) : DAT_SUCCESS;
+}
+
+/*
+ * A slot comes free when its completion is collected. For work that makes no event, the consumer
+ * has no reason to do that, so a post that finds the queue full does.
+ */
+static bool holds_silent_work(const struct dapl_wq *wq)
+{
+	const uint32_t head = dapl_load(&wq->head);
+
+	if (wq->evd->discards)
+		return true;
+	for (uint32_t seq = head - wq->depth; seq != head; seq++)
+		if (dapl_wq_slot(wq, seq)->flags & DAPL_SLOT_SUPPRESS)
+			return true;
+	return false;
+}
+
+/* If the queue is full, and collecting may help, set @evd to where. */
+static DAT_RETURN post_locked(struct dapl_ep *ep, const struct dapl_post *post, bool forced,
+			      struct dapl_evd **evd)
+{
+	const struct dapl_wq *wq = queue_for(ep, post->request.op);
+	DAT_RETURN ret = DAPL_BAD_HANDLE(EP);
+
+	dapl_lock(&ep->obj.lock);
+	if (dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP))
+		ret = post_checked(ep, post, forced);
+	if (ret == QUEUE_FULL && (has_room(wq, wq->depth) || holds_silent_work(wq)))
+		*evd = wq->evd;
+	dapl_unlock(&ep->obj.lock);
+	return ret;
+}
+
+static DAT_RETURN try_post(struct dapl_ep *ep, const struct dapl_post *post, bool forced)
+{
+	struct dapl_evd *evd = NULL;
+	const DAT_RETURN ret = post_locked(ep, post, forced, &evd);
+
+	if (likely(!evd))
+		return ret;
+	dapl_evd_collect(evd);
+	return post_locked(ep, post, forced, &evd);
+}
+
+/* With the control lock, the state stands still and no region is being moved. */
+DAT_RETURN dapl_post_controlled(struct dapl_ep *ep, const struct dapl_post *post)
+{
+	struct dapl_wq *wq = queue_for(ep, post->request.op);
+	DAT_RETURN ret = try_post(ep, post, ep->state == DAT_EP_STATE_DISCONNECTED);
+
+	if (ret == QUEUE_CLOSED)
+		return dapl_ep_allows(ep, DAPL_EP_REQUEST);
+	if (!ret && ep->state == DAT_EP_STATE_DISCONNECTED) {
+		dapl_evd_lock(wq->evd);
+		dapl_wq_flush(wq, true);
+		dapl_evd_unlock(wq->evd);
+	}
+	return ret;
+}
+
+static DAPL_COLD DAT_RETURN post_again(DAT_EP_HANDLE handle, const struct dapl_post *post)
+{
+	DAPL_CONTROL();
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+
+	return ep ? dapl_post_controlled(ep, post) : DAPL_BAD_HANDLE(EP);
+}
+
+/* Only the control lock can tell a closed queue's reason, or a missing key from a missed one. */
+DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
+{
+	const DAT_RETURN ret = try_post(handle, post, false);
+
+	return likely(!ret) || ret == QUEUE_FULL ? ret : post_again(handle, post);
+}
+
+static DAPL_NOINLINE DAT_RETURN post_message(DAT_EP_HANDLE handle, DAT_COUNT segments,
+					     const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
+					     DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+{
+	const struct dapl_post post = dapl_post_local(op, segments, iov, cookie, flags, 5);
+
+	return dapl_post(handle, &post);
+}
+
+/*
+ * Most sends and receives have one segment and no flag, and nothing wrong with them. This says
+ * whether that is so, and leaves every other case, and the naming of errors, to post_checked().
+ */
+static DAPL_INLINE bool is_plain(struct dapl_ep *ep, const struct dapl_wq *wq,
+				 const DAT_LMR_TRIPLET *iov, enum dapl_op op)
+{
+	return dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP) && has_room(wq, wq->room) &&
+	       iov->segment_length - 1 < ep->max_length &&
+	       !dapl_region_check(ep->regions, iov, ep->pz, local_rights(op));
+}
+
+DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
+			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
+{
+	struct dapl_ep *ep = handle;
+	struct dapl_wq *wq = &ep->wq[DAPL_REQUESTS];
+	DAT_RETURN ret = DAT_SUCCESS;
+	uint32_t seq;
+	int error;
+
+	if (unlikely(segments != 1 || !iov || (flags & ~DAT_COMPLETION_SUPPRESS_FLAG)))
+		return post_message(ep, segments, iov, cookie, flags, DAPL_OP_SEND);
+	dapl_lock(&ep->obj.lock);
+	if (unlikely(!is_plain(ep, wq, iov, DAPL_OP_SEND))) {
+		dapl_unlock(&ep->obj.lock);
+		return post_message(ep, 1, iov, cookie, flags, DAPL_OP_SEND);
+	}
+	seq = claim_slot(wq, (struct dapl_slot){ .cookie = cookie,
+						 .length = iov->segment_length,
+						 .op = DAPL_OP_SEND,
+						 .flags = (uint8_t)flags });
+	error = ep->post.send(ep->conn, seq, iov, 1, iov->segment_length);
+	if (unlikely(error))
+		ret = not_posted(wq, error, NULL, 0);
+	dapl_unlock(&ep->obj.lock);
+	return ret;
+}
+
+DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
+			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
+{
+	struct dapl_ep *ep = handle;
+	struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
+	DAT_RETURN ret = DAT_SUCCESS;
+	uint32_t seq;
+	int error;
+
+	if (unlikely(segments != 1 || !iov || flags))
+		return post_message(ep, segments, iov, cookie, flags, DAPL_OP_RECEIVE);
+	dapl_lock(&ep->obj.lock);
+	if (unlikely(!is_plain(ep, wq, iov, DAPL_OP_RECEIVE))) {
+		dapl_unlock(&ep->obj.lock);
+		return post_message(ep, 1, iov, cookie, 0, DAPL_OP_RECEIVE);
+	}
+	seq = claim_slot(wq, (struct dapl_slot){ .cookie = cookie,
+						 .op = DAPL_OP_RECEIVE,
+						 .flags = wq->slot_flags });
+	error = ep->post.receive(ep->conn, seq, iov, 1);
+	if (unlikely(error))
+		ret = not_posted(wq, error, iov, 1);
+	dapl_unlock(&ep->obj.lock);
+	return ret;
+}
+
+DAT_RETURN dapl_ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
+				   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
+				   DAT_COMPLETION_FLAGS flags)
+{
+	struct dapl_post post = dapl_post_local(DAPL_OP_WRITE, segments, iov, cookie, flags, 6);
+
+	dapl_post_aim(&post, remote);
+	return dapl_post(handle, &post);
+}
+
+DAT_RETURN dapl_ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
+				  DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
+				  DAT_COMPLETION_FLAGS flags)
+{
+	struct dapl_post post = dapl_post_local(DAPL_OP_READ, segments, iov, cookie, flags, 6);
+
+	dapl_post_aim(&post, remote);
+	return dapl_post(handle, &post);
+}

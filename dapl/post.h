@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A post as the consumer gave it, before it is checked. */
+#ifndef DAPL_POST_H
+#define DAPL_POST_H
+
+#include "dapl/ep.h"
+
+struct dapl_post {
+	struct dapl_request request; /* all but its segments and its length */
+	const DAT_LMR_TRIPLET *iov;
+	DAT_COUNT segments;
+	DAT_DTO_COOKIE cookie;
+	bool has_remote;
+	bool remote_missing;
+	DAT_SEG_LENGTH remote_length;
+	int flags_position; /* among the call's arguments; the remote triplet is just before */
+};
+
+static inline struct dapl_post dapl_post_local(enum dapl_op op, DAT_COUNT segments,
+					       const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
+					       DAT_COMPLETION_FLAGS flags, int flags_position)
+{
+	return (struct dapl_post){
+		.request = { .op = op, .flags = flags },
+		.iov = iov,
+		.segments = segments,
+		.cookie = cookie,
+		.flags_position = flags_position,
+	};
+}
+
+static inline void dapl_post_aim(struct dapl_post *post, const DAT_RMR_TRIPLET *remote)
+{
+	post->has_remote = remote;
+	post->remote_missing = !remote;
+	if (remote) {
+		post->request.remote_address = remote->virtual_address;
+		post->request.remote_key = remote->rmr_context;
+		post->remote_length = remote->segment_length;
+	}
+}
+
+/* With no lock, and with the control lock. */
+DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post);
+DAT_RETURN dapl_post_controlled(struct dapl_ep *ep, const struct dapl_post *post);
+
+#endif

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Service points: listen on a qualifier for connection requests. */
+#include "dapl/api.h"
+#include "dapl/sp.h"
+
+/* Listen as @model says. Its qualifier 0 is any free one. */
+static DAT_RETURN sp_new(struct dapl_ia *ia, const struct dapl_sp *model, DAT_HANDLE *handle)
+{
+	struct dapl_sp *sp;
+	DAT_RETURN ret;
+
+	if (ia->failed)
+		return DAPL_DEVICE_GONE;
+	sp = dapl_object_alloc(model->type, sizeof(*sp));
+	if (!sp)
+		return dapl_no_memory("create a service point");
+	ret = ia->transport->listen(ia->hca, dapl_qualifier_port(model->qualifier), &sp->listener);
+	if (ret) {
+		dapl_object_free(&sp->obj, model->type);
+		return ret;
+	}
+	sp->listener->sp = sp;
+	sp->type = model->type;
+	sp->qualifier = model->qualifier ? model->qualifier : sp->listener->port;
+	sp->flags = model->flags;
+	sp->evd = model->evd;
+	sp->evd->users++;
+	sp->ep = model->ep;
+	if (sp->ep)
+		dapl_ep_set_state(sp->ep, DAT_EP_STATE_RESERVED);
+	dapl_log(DAPL_LOG_CM, "listening on port %u", sp->listener->port);
+	dapl_object_publish(&sp->obj, sp->type, ia);
+	*handle = sp;
+	return DAT_SUCCESS;
+}
+
+void dapl_sp_destroy(struct dapl_object *obj)
+{
+	struct dapl_sp *sp = container_of(obj, struct dapl_sp, obj);
+
+	dapl_object_retire(obj);
+	obj->ia->transport->unlisten(sp->listener);
+	sp->evd->users--;
+	if (sp->ep && !sp->spent)
+		dapl_ep_set_state(sp->ep, DAT_EP_STATE_UNCONNECTED);
+	dapl_object_free(obj, sp->type);
+}
+
+static DAT_RETURN sp_free(DAT_HANDLE handle, DAT_HANDLE_TYPE type, DAT_RETURN bad_handle)
+{
+	DAPL_CONTROL();
+	struct dapl_sp *sp = dapl_object_get(handle, type, NULL);
+
+	if (!sp)
+		return dapl_object_disown(handle, type, bad_handle);
+	dapl_sp_destroy(&sp->obj);
+	return DAT_SUCCESS;
+}
+
+/* @qualifier is in and out. It may be 0 on the way in only for @any. */
+static DAT_RETURN psp_new(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL *qualifier, bool any,
+			  DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_PSP_HANDLE *handle)
+{
+	DAPL_CONTROL();
+	struct dapl_sp model = { .type = DAT_HANDLE_TYPE_PSP, .flags = flags };
+	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAT_RETURN ret;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	if (!qualifier || (!any && !*qualifier))
+		return DAPL_BAD_ARG(2);
+	model.evd = dapl_evd_get(evd, ia, DAT_EVD_CR_FLAG);
+	if (!model.evd)
+		return DAPL_BAD_HANDLE(EVD_CR);
+	if (flags != DAT_PSP_CONSUMER_FLAG)
+		return flags == DAT_PSP_PROVIDER_FLAG ? DAPL_UNSUPPORTED : DAPL_BAD_ARG(4);
+	if (!handle)
+		return DAPL_BAD_ARG(5);
+
+	model.qualifier = any ? 0 : *qualifier;
+	ret = sp_new(ia, &model, handle);
+	if (!ret)
+		*qualifier = ((const struct dapl_sp *)*handle)->qualifier;
+	if (any && ret == DAT_CONN_QUAL_IN_USE)
+		return DAPL_ERROR(DAT_CONN_QUAL_UNAVAILABLE, DAT_NO_SUBTYPE);
+	return ret;
+}
+
+DAT_RETURN dapl_psp_create(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EVD_HANDLE evd,
+			   DAT_PSP_FLAGS flags, DAT_PSP_HANDLE *handle)
+{
+	return psp_new(ia, &qualifier, false, evd, flags, handle);
+}
+
+DAT_RETURN dapl_psp_create_any(DAT_IA_HANDLE ia, DAT_CONN_QUAL *qualifier, DAT_EVD_HANDLE evd,
+			       DAT_PSP_FLAGS flags, DAT_PSP_HANDLE *handle)
+{
+	return psp_new(ia, qualifier, true, evd, flags, handle);
+}
+
+DAT_RETURN dapl_psp_query(DAT_PSP_HANDLE handle, DAT_PSP_PARAM_MASK mask, DAT_PSP_PARAM *param)
+{
+	DAPL_CONTROL();
+	const struct dapl_sp *sp = dapl_object_get(handle, DAT_HANDLE_TYPE_PSP, NULL);
+
+	if (!sp)
+		return DAPL_BAD_HANDLE(PSP);
+	if (!param)
+		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
+	*param = (DAT_PSP_PARAM){ dapl_ia_handle(sp->obj.ia), sp->qualifier, sp->evd, sp->flags };
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_psp_free(DAT_PSP_HANDLE handle)
+{
+	return sp_free(handle, DAT_HANDLE_TYPE_PSP, DAPL_BAD_HANDLE(PSP));
+}
+
+DAT_RETURN dapl_rsp_create(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep,
+			   DAT_EVD_HANDLE evd, DAT_RSP_HANDLE *handle)
+{
+	DAPL_CONTROL();
+	struct dapl_sp model = { .type = DAT_HANDLE_TYPE_RSP, .qualifier = qualifier };
+	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAT_RETURN ret;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	if (!qualifier)
+		return DAPL_BAD_ARG(2);
+	model.ep = dapl_ep_get(ep, ia);
+	if (!model.ep)
+		return ep ? DAPL_BAD_HANDLE(EP) : DAPL_UNSUPPORTED;
+	model.evd = dapl_evd_get(evd, ia, DAT_EVD_CR_FLAG);
+	if (!model.evd)
+		return DAPL_BAD_HANDLE(EVD_CR);
+	if (!handle)
+		return DAPL_BAD_ARG(5);
+	ret = dapl_ep_allows(model.ep, DAPL_EP_CONNECT);
+	return ret ? ret : sp_new(ia, &model, handle);
+}
+
+DAT_RETURN dapl_rsp_query(DAT_RSP_HANDLE handle, DAT_RSP_PARAM_MASK mask, DAT_RSP_PARAM *param)
+{
+	DAPL_CONTROL();
+	const struct dapl_sp *sp = dapl_object_get(handle, DAT_HANDLE_TYPE_RSP, NULL);
+
+	if (!sp)
+		return DAPL_BAD_HANDLE(RSP);
+	if (!param)
+		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
+	*param = (DAT_RSP_PARAM){ dapl_ia_handle(sp->obj.ia), sp->qualifier, sp->evd, sp->ep };
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_rsp_free(DAT_RSP_HANDLE handle)
+{
+	return sp_free(handle, DAT_HANDLE_TYPE_RSP, DAPL_BAD_HANDLE(RSP));
+}

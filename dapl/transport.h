@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the core asks of a transport, and the upcalls by which a transport answers. */
+#ifndef DAPL_TRANSPORT_H
+#define DAPL_TRANSPORT_H
+
+#include "dapl/address.h"
+#include "dapl/loop.h"
+#include "dapl/settings.h"
+
+struct dapl_ia;
+struct dapl_ep;
+struct dapl_evd;
+struct dapl_sp;
+struct dapl_wq;
+
+enum {
+	DAPL_MAX_SEGMENTS = 32,
+	DAPL_MAX_PRIVATE_DATA = 256,
+	/* A completion names its slot in 16 bits. */
+	DAPL_MAX_DEPTH = 32768,
+};
+
+/* Each of the structures from here to dapl_conn is the first member of the transport's own. */
+
+/* An open adapter. Each IA has its own. */
+struct dapl_hca {
+	const struct dapl_transport *transport;
+	struct dapl_ia *ia; /* NULL once it is closing */
+	struct dapl_settings settings;
+	union dapl_address address;
+	DAT_IA_ATTR attr; /* the core adds the adapter's name and what it implements itself */
+
+	const char *kind; /* "InfiniBand", "RoCE", ... */
+	const char *connection_manager;
+	char device[64];
+	unsigned int port;
+	bool port_active;
+	unsigned int mtu;
+	uint64_t guid;
+	struct in6_addr gid;
+	DAT_COUNT max_private_data;
+	bool reads_need_remote_write;
+};
+
+struct dapl_pd {
+	struct dapl_hca *hca;
+};
+
+struct dapl_mr {
+	struct dapl_pd *pd;
+	DAT_LMR_CONTEXT lkey;
+	DAT_RMR_CONTEXT rkey;
+};
+
+/* Where an EVD's completions come from. */
+struct dapl_cq {
+	/* With the EVD's lock: report some completions. True if there may be more. */
+	bool (*poll)(struct dapl_cq *cq);
+	struct dapl_evd *evd; /* NULL once the EVD is freed */
+};
+
+struct dapl_listener {
+	struct dapl_sp *sp;
+	uint16_t port;
+};
+
+enum dapl_direction {
+	DAPL_RECEIVES,
+	DAPL_REQUESTS,
+	DAPL_DIRECTIONS
+};
+
+enum dapl_op {
+	DAPL_OP_SEND = DAT_DTO_SEND,
+	DAPL_OP_WRITE = DAT_DTO_RDMA_WRITE,
+	DAPL_OP_READ = DAT_DTO_RDMA_READ,
+	DAPL_OP_RECEIVE = DAT_DTO_RECEIVE,
+};
+
+/* A request that the core has checked. No segment is empty, and they add up to @length. */
+struct dapl_request {
+	enum dapl_op op;
+	DAT_COMPLETION_FLAGS flags;
+	const DAT_LMR_TRIPLET *iov;
+	uint32_t segments;
+	uint32_t length;
+	DAT_VADDR remote_address;
+	DAT_RMR_CONTEXT remote_key;
+};
+
+struct dapl_conn;
+
+/*
+ * The data path, called with the EP's lock. @seq names the slot in the completion. They return 0,
+ * ENOMEM if the device refused the work and took none of it, or EIO if the connection is dead.
+ */
+struct dapl_post_ops {
+	int (*receive)(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		       uint32_t segments);
+	/* A send with no flag that concerns the transport. */
+	int (*send)(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		    uint32_t segments, uint32_t length);
+	int (*request)(struct dapl_conn *conn, uint32_t seq, const struct dapl_request *request);
+};
+
+/* What a connection's callbacks return. On DAPL_DESTROY the event thread destroys the record. */
+enum dapl_verdict {
+	DAPL_KEEP,
+	DAPL_DESTROY
+};
+
+struct dapl_conn {
+	struct dapl_hca *hca;
+	struct dapl_ep *ep; /* from attach() until release() */
+	union dapl_address remote;
+	uint16_t local_port;
+};
+
+/* What attach() joins a connection to. */
+struct dapl_attachment {
+	struct dapl_pd *pd;
+	const DAT_EP_ATTR *attr;
+	struct dapl_wq *wq[DAPL_DIRECTIONS];
+	struct dapl_cq *cq[DAPL_DIRECTIONS];
+};
+
+struct dapl_private_data {
+	const void *data;
+	size_t size;
+};
+
+/* Called with the control lock, unless it says otherwise. None of them waits for a peer. */
+struct dapl_transport {
+	struct dapl_post_ops post;
+
+	/* May drop the control lock. DAPL_ABSENT, with no message, if there is no such adapter. */
+	DAT_RETURN (*open)
+	(const char *name, unsigned int port, const struct dapl_settings *settings,
+	 struct dapl_hca **hca);
+	/* On the event thread, once everything that the core made is destroyed or released. */
+	void (*close)(struct dapl_hca *hca);
+	/* In the child of a fork(): close the child's descriptors, and tell no device or peer. */
+	void (*abandon)(void);
+
+	DAT_RETURN (*pd_create)(struct dapl_hca *hca, struct dapl_pd **pd);
+	void (*pd_destroy)(struct dapl_pd *pd);
+
+	/* These two may drop the control lock. */
+	DAT_RETURN (*mr_create)
+	(struct dapl_pd *pd, void *address, size_t length, DAT_MEM_PRIV_FLAGS rights,
+	 struct dapl_mr **mr);
+	void (*mr_destroy)(struct dapl_mr *mr);
+
+	DAT_RETURN (*cq_create)(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl_cq **cq);
+	void (*cq_destroy)(struct dapl_cq *cq);
+	/* With the EVD's lock too: should the event thread collect completions as they come? */
+	DAT_RETURN (*cq_watch)(struct dapl_cq *cq, bool watch);
+	/*
+	 * A waiter calls arm(), polls, calls sleep() with arm()'s ticket, and then disarm(). All
+	 * but sleep() have the EVD's lock and no other. A completion or wake() after arm() ends the
+	 * sleep.
+	 */
+	unsigned int (*cq_arm)(struct dapl_cq *cq);
+	void (*cq_sleep)(struct dapl_cq *cq, unsigned int ticket, uint64_t deadline);
+	void (*cq_disarm)(struct dapl_cq *cq);
+	void (*cq_wake)(struct dapl_cq *cq);
+
+	/* Port 0 is any free one. A port that is taken gives a bare DAT_CONN_QUAL_IN_USE. */
+	DAT_RETURN (*listen)(struct dapl_hca *hca, uint16_t port, struct dapl_listener **listener);
+	void (*unlisten)(struct dapl_listener *listener);
+
+	/* These two acquire what a connection needs, and change nothing if they fail. */
+	DAT_RETURN (*conn_create)
+	(struct dapl_hca *hca, const union dapl_address *remote, struct dapl_conn **conn);
+	DAT_RETURN (*attach)(struct dapl_conn *conn, const struct dapl_attachment *to);
+
+	/* The outcome of these three is an upcall, which may come before they return. */
+	void (*connect)(struct dapl_conn *conn, struct dapl_private_data data, DAT_QOS qos);
+	void (*accept)(struct dapl_conn *conn, struct dapl_private_data data);
+	/* Our requests are done: end the connection once the peer's are. */
+	void (*disconnect)(struct dapl_conn *conn);
+
+	void (*reject)(struct dapl_conn *conn, struct dapl_private_data data);
+	/* Stop moving data, report what did complete, and never touch the work queues again. */
+	void (*stop)(struct dapl_conn *conn);
+	/* Mark the record for the event thread to destroy. An unanswered request is refused. */
+	void (*release)(struct dapl_conn *conn);
+};
+
+extern const struct dapl_transport cma_transport;
+
+/* Upcalls, with the control lock. Those for completions are in wq.h and evd.h. */
+
+/* True if the core took the request, and will release() it. */
+bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data);
+/* The transport is ready for receives: hand it those that wait in their slots. */
+void dapl_ep_start_receives(struct dapl_ep *ep);
+void dapl_ep_established(struct dapl_ep *ep, struct dapl_private_data data);
+/* The peer wants to end the connection, and takes data until we call disconnect(). */
+void dapl_ep_peer_closing(struct dapl_ep *ep);
+/*
+ * The connection is over, and this calls stop() and release(). The core turns @event into one that
+ * the EP's state allows.
+ */
+void dapl_ep_ended(struct dapl_ep *ep, DAT_EVENT_NUMBER event);
+void dapl_ep_rejected(struct dapl_ep *ep, struct dapl_private_data data);
+
+void dapl_ia_port_changed(struct dapl_ia *ia, bool active);
+/* The device is gone for good. */
+void dapl_ia_failed(struct dapl_ia *ia);
+
+#endif

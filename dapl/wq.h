@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Work queues: a slot for each post, from which it completes once and in order. */
+#ifndef DAPL_WQ_H
+#define DAPL_WQ_H
+
+#include "dapl/evd.h"
+
+/* A slot's flags are the post's completion flags that concern the core. */
+enum dapl_slot_flag {
+	DAPL_SLOT_SUPPRESS = DAT_COMPLETION_SUPPRESS_FLAG,
+	DAPL_SLOT_QUIET = DAT_COMPLETION_UNSIGNALLED_FLAG,
+};
+
+struct dapl_slot {
+	DAT_DTO_COOKIE cookie;
+	uint32_t length;
+	uint8_t op; /* enum dapl_op */
+	uint8_t flags;
+	uint8_t status : 7; /* DAT_DTO_COMPLETION_STATUS, once done */
+	bool done : 1;	    /* and waits for its turn */
+	uint8_t segments;   /* of a receive that waits here */
+};
+
+/* How a post ended. @length concerns receives only. */
+struct dapl_result {
+	DAT_DTO_COMPLETION_STATUS status;
+	uint32_t length;
+};
+
+/*
+ * A ring with one producer, who has the EP's lock, and one consumer, who has the EVD's. The
+ * counters run freely, and a slot's number is the value that head had when it was posted.
+ */
+struct dapl_wq {
+	/* These change only while there is no connection. */
+	struct dapl_slot *slots;
+	uint32_t mask;
+	uint32_t depth;
+	uint32_t max_segments;
+	DAT_LMR_TRIPLET *iov; /* max_segments for each slot; receives only */
+	struct dapl_ep *ep;
+	struct dapl_evd *evd;
+
+	/* The producer's. */
+	_Atomic uint32_t head;
+	uint32_t room;	    /* depth while posts may go ahead without the control lock, or else 0 */
+	uint8_t slot_flags; /* what every slot gets */
+
+	/* The consumer's. */
+	_Atomic uint32_t tail;
+	uint32_t careful; /* not 0 while any of the next three is */
+	uint32_t waiting; /* slots that are done */
+	bool held;	  /* nothing may complete before the connection is announced */
+	bool draining;	  /* tell the EP when tail reaches drain_to */
+	uint32_t drain_to;
+	bool failed;		  /* a post has failed or was flushed: the EP's job looks into it */
+	struct dapl_slot failure; /* the first post that failed of itself, if its status is not 0 */
+};
+
+/* Set the size. Receives that are waiting move over, or else the call fails. */
+DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segments,
+			  bool keeps_iov);
+void dapl_wq_fini(struct dapl_wq *wq);
+
+static DAPL_INLINE struct dapl_slot *dapl_wq_slot(const struct dapl_wq *wq, uint32_t seq)
+{
+	return &wq->slots[seq & wq->mask];
+}
+
+static DAPL_INLINE DAT_LMR_TRIPLET *dapl_wq_iov(const struct dapl_wq *wq, uint32_t seq)
+{
+	return &wq->iov[(size_t)(seq & wq->mask) * wq->max_segments];
+}
+
+/* Remember a receive's segments in its slot. */
+static DAPL_INLINE void dapl_wq_keep(struct dapl_wq *wq, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+				     uint32_t segments)
+{
+	DAT_LMR_TRIPLET *kept = dapl_wq_iov(wq, seq);
+
+	dapl_wq_slot(wq, seq)->segments = (uint8_t)segments;
+	for (uint32_t i = 0; i < segments; i++)
+		kept[i] = iov[i];
+}
+
+static inline uint32_t dapl_wq_outstanding(const struct dapl_wq *wq)
+{
+	const uint32_t tail = dapl_load_acquire(&wq->tail);
+
+	return dapl_load_acquire(&wq->head) - tail;
+}
+
+/* The rest need the EVD's lock. */
+
+void dapl_wq_hold(struct dapl_wq *wq, bool held);
+/* Have the EP's job run once all that is posted now has completed. */
+void dapl_wq_drain(struct dapl_wq *wq);
+/* Complete all that is left, and start afresh. With @report false, no event says so. */
+void dapl_wq_flush(struct dapl_wq *wq, bool report);
+
+/* Upcall: the post whose number ends in the 16 bits @seq has ended. */
+void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result);
+
+static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep *ep,
+				       const struct dapl_slot *slot, struct dapl_result result)
+{
+	event->number = DAT_DTO_COMPLETION_EVENT;
+	event->data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
+		.ep_handle = ep,
+		.user_cookie = slot->cookie,
+		.status = result.status,
+		.transfered_length = result.length,
+		.operation = (DAT_DTOS)slot->op,
+	};
+}
+
+/* Upcall: dapl_wq_finish() for a success, with the usual case inline. */
+static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq,
+					enum dapl_direction direction, uint32_t received)
+{
+	const uint32_t tail = dapl_load(&wq->tail);
+	const struct dapl_slot *slot = dapl_wq_slot(wq, tail);
+	struct dapl_evd *evd = wq->evd;
+
+	/* Pairs with the post's store of head: a device's queues order nothing in C's eyes. */
+	(void)dapl_load_acquire(&wq->head);
+	if (unlikely(wq->careful || (uint16_t)tail != seq))
+		goto slowly;
+	if (likely(!slot->flags)) {
+		const uint32_t length = direction == DAPL_RECEIVES ? received : slot->length;
+
+		if (unlikely(evd->end == evd->limit))
+			goto slowly;
+		dapl_dto_event(evd->end++, wq->ep, slot, (struct dapl_result){ .length = length });
+		evd->news = true;
+	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
+		goto slowly;
+	}
+	dapl_store_release(&wq->tail, tail + 1);
+	return;
+
+slowly:
+	dapl_wq_finish(wq, seq, (struct dapl_result){ .length = received });
+}
+
+#endif

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* From a device's completions to the core's work queues. */
+#include "openib_cma/cma.h"
+
+enum {
+	BATCH = 16
+};
+
+static DAT_DTO_COMPLETION_STATUS dto_status(const struct ibv_wc *wc, enum dapl_direction direction)
+{
+	switch (wc->status) {
+	case IBV_WC_WR_FLUSH_ERR:
+		return DAT_DTO_ERR_FLUSHED;
+	case IBV_WC_LOC_LEN_ERR:
+		return DAT_DTO_ERR_LOCAL_LENGTH;
+	case IBV_WC_LOC_QP_OP_ERR:
+		/* This is rxe's word for a message that is too long for its receive. */
+		return direction == DAPL_RECEIVES ? DAT_DTO_ERR_LOCAL_LENGTH : DAT_DTO_ERR_LOCAL_EP;
+	case IBV_WC_LOC_PROT_ERR:
+	case IBV_WC_LOC_ACCESS_ERR:
+		return DAT_DTO_ERR_LOCAL_PROTECTION;
+	case IBV_WC_BAD_RESP_ERR:
+		return DAT_DTO_ERR_BAD_RESPONSE;
+	case IBV_WC_REM_ACCESS_ERR:
+		return DAT_DTO_ERR_REMOTE_ACCESS;
+	case IBV_WC_REM_INV_REQ_ERR:
+	case IBV_WC_REM_OP_ERR:
+	case IBV_WC_REM_ABORT_ERR:
+		return DAT_DTO_ERR_REMOTE_RESPONDER;
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+	case IBV_WC_RESP_TIMEOUT_ERR:
+		return DAT_DTO_ERR_RECEIVER_NOT_READY;
+	case IBV_WC_MW_BIND_ERR:
+		return DAT_RMR_OPERATION_FAILED;
+	default:
+		return DAT_DTO_ERR_TRANSPORT;
+	}
+}
+
+static struct cma_queue *queue_of(const struct ibv_wc *wc)
+{
+	return (struct cma_queue *)(uintptr_t)(wc->wr_id >> CMA_SLOT_BITS);
+}
+
+/* In a failed completion only the wr_id and the status can be trusted. */
+static DAPL_COLD void report_failure(const struct ibv_wc *wc)
+{
+	const struct cma_queue *queue = queue_of(wc);
+
+	dapl_wq_finish(queue->wq, (uint16_t)wc->wr_id,
+		       (struct dapl_result){ .status = dto_status(wc, queue->direction) });
+}
+
+static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
+{
+	for (const struct ibv_wc *end = wc + count; wc < end; wc++) {
+		const struct cma_queue *queue = queue_of(wc);
+
+		/* The core has flushed that connection's slots already. */
+		if (unlikely(!queue->wq))
+			continue;
+		if (unlikely(wc->status != IBV_WC_SUCCESS))
+			report_failure(wc);
+		else
+			dapl_wq_succeed(queue->wq, (uint16_t)wc->wr_id, queue->direction,
+					wc->byte_len);
+	}
+	return count == BATCH;
+}
+
+static DAPL_INLINE bool poll_ring(struct ibv_cq *ring)
+{
+	struct ibv_wc wc[BATCH];
+	const int count = ibv_poll_cq(ring, BATCH, wc);
+
+	return count > 0 && report(wc, count);
+}
+
+bool cma_poll_one_ring(struct dapl_cq *base)
+{
+	return poll_ring(to_cq(base)->only_ring);
+}
+
+bool cma_poll_all_rings(struct dapl_cq *base)
+{
+	bool more = false;
+
+	for (const struct cma_ring *ring = to_cq(base)->rings; ring; ring = ring->next)
+		more |= poll_ring(ring->verbs);
+	return more;
+}

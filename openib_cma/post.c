@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* From the core's work to a device's work requests. */
+#include "openib_cma/cma.h"
+
+static_assert(sizeof(DAT_LMR_TRIPLET) == sizeof(struct ibv_sge) &&
+		      offsetof(DAT_LMR_TRIPLET, segment_length) ==
+			      offsetof(struct ibv_sge, length) &&
+		      offsetof(DAT_LMR_TRIPLET, lmr_context) == offsetof(struct ibv_sge, lkey),
+	      "triplets go to verbs uncopied");
+
+static struct ibv_sge *as_sge(const DAT_LMR_TRIPLET *iov)
+{
+	return (struct ibv_sge *)iov;
+}
+
+/* Drivers return an errno of either sign, or -1 after a failed doorbell. */
+static DAPL_COLD int post_error(int error)
+{
+	return error == ENOMEM || error == -ENOMEM ? ENOMEM : EIO;
+}
+
+int cma_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		     uint32_t segments)
+{
+	static const DAT_LMR_TRIPLET nothing;
+	const struct cma_conn *conn = to_conn(base);
+	struct ibv_recv_wr wr = {
+		.wr_id = cma_wr_id(&conn->queue[DAPL_RECEIVES], seq),
+		.sg_list = as_sge(iov),
+		.num_sge = (int)segments,
+	};
+	struct ibv_recv_wr *bad;
+	int error;
+
+	/* siw refuses a receive with no segment. */
+	if (unlikely(!segments) && to_hca(base->hca)->device->siw) {
+		wr.sg_list = as_sge(&nothing);
+		wr.num_sge = 1;
+	}
+	error = ibv_post_recv(conn->qp, &wr, &bad);
+	return unlikely(error) ? post_error(error) : 0;
+}
+
+/*
+ * Every request is signalled, and the core swallows what the consumer suppressed. Otherwise, when a
+ * connection ends, nobody could tell the last requests that succeeded from those to be flushed.
+ *
+ * The caller fills in the part of the union that its opcode uses. Clearing all 128 bytes would cost
+ * as much as the rest of a post.
+ */
+static DAPL_INLINE int post(const struct cma_conn *conn, struct ibv_send_wr *wr, uint32_t seq,
+			    const DAT_LMR_TRIPLET *iov, uint32_t segments)
+{
+	struct ibv_send_wr *bad;
+	int error;
+
+	wr->wr_id = cma_wr_id(&conn->queue[DAPL_REQUESTS], seq);
+	wr->next = NULL;
+	wr->sg_list = as_sge(iov);
+	wr->num_sge = (int)segments;
+	wr->send_flags |= IBV_SEND_SIGNALED;
+	error = ibv_post_send(conn->qp, wr, &bad);
+	return unlikely(error) ? post_error(error) : 0;
+}
+
+int cma_post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		  uint32_t segments, uint32_t length)
+{
+	const struct cma_conn *conn = to_conn(base);
+	struct ibv_send_wr wr;
+
+	wr.opcode = IBV_WR_SEND;
+	wr.send_flags = length <= conn->max_inline ? IBV_SEND_INLINE : 0;
+	return post(conn, &wr, seq, iov, segments);
+}
+
+static unsigned int send_flags(const struct cma_conn *conn, const struct dapl_request *request)
+{
+	unsigned int flags = 0;
+
+	/* Inline data is copied now, and a fenced request may have to send what a read brings. */
+	if (request->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
+		flags |= IBV_SEND_FENCE;
+	else if (request->op != DAPL_OP_READ && request->length &&
+		 request->length <= conn->max_inline)
+		flags |= IBV_SEND_INLINE;
+	if ((request->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) && request->op == DAPL_OP_SEND)
+		flags |= IBV_SEND_SOLICITED;
+	return flags;
+}
+
+int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_request *request)
+{
+	static const enum ibv_wr_opcode opcodes[] = {
+		[DAPL_OP_SEND] = IBV_WR_SEND,
+		[DAPL_OP_WRITE] = IBV_WR_RDMA_WRITE,
+		[DAPL_OP_READ] = IBV_WR_RDMA_READ,
+	};
+	const struct cma_conn *conn = to_conn(base);
+	struct ibv_send_wr wr;
+
+	wr.opcode = opcodes[request->op];
+	wr.send_flags = send_flags(conn, request);
+	wr.wr.rdma.remote_addr = request->remote_address;
+	wr.wr.rdma.rkey = request->remote_key;
+	return post(conn, &wr, seq, request->iov, request->segments);
+}
