@@ -17,6 +17,7 @@ libdaplofa_la_SOURCES = \
 	dapl/evd.c \
 	dapl/evd.h \
 	dapl/evd_wait.c \
+	dapl/extension.c \
 	dapl/ia.c \
 	dapl/ia.h \
 	dapl/ia_query.c \
@@ -54,6 +55,7 @@ libdaplofa_la_SOURCES = \
 	openib_cma/conn.c \
 	openib_cma/cq.c \
 	openib_cma/device.c \
+	openib_cma/first_word.c \
 	openib_cma/hca.c \
 	openib_cma/memory.c \
 	openib_cma/passive.c \

@@ -49,6 +49,16 @@ static void hold_receives(struct dapl_ep *ep, bool held)
 	dapl_evd_unlock(wq->evd);
 }
 
+DAT_RETURN dapl_ep_can_connect(const struct dapl_ep *ep)
+{
+	if (!ep->pz)
+		return DAPL_BAD_STATE(EP_NOTREADY);
+	/* With nowhere to report the outcome, the EP is as unconfigured as one with no PZ. */
+	if (!ep->connect_evd)
+		return DAPL_BAD_HANDLE(EVD_CONN);
+	return ep->obj.ia->failed ? DAPL_DEVICE_GONE : DAT_SUCCESS;
+}
+
 DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STATE state)
 {
 	struct dapl_attachment to = { .pd = ep->pz->pd, .attr = &ep->attr };
@@ -73,7 +83,7 @@ DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STA
 
 void dapl_ep_start_receives(struct dapl_ep *ep)
 {
-	const struct dapl_post_ops *post = &ep->conn->hca->transport->post;
+	const struct dapl_post_ops *post = ep->conn->post;
 	const struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
 	int error = 0;
 
@@ -116,10 +126,9 @@ static DAT_RETURN start(struct dapl_ep *ep, struct attempt *attempt)
 	ret = dapl_ep_allows(ep, DAPL_EP_CONNECT);
 	if (ret)
 		return ret;
-	if (!ep->pz)
-		return DAPL_BAD_STATE(EP_NOTREADY);
-	if (ia->failed)
-		return DAPL_DEVICE_GONE;
+	ret = dapl_ep_can_connect(ep);
+	if (ret)
+		return ret;
 
 	dapl_address_set_port(&attempt->remote, dapl_qualifier_port(attempt->qualifier));
 	ret = ia->transport->conn_create(ia->hca, &attempt->remote, &conn);
@@ -170,5 +179,28 @@ DAT_RETURN dapl_ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address,
 		return DAPL_BAD_ARG(8);
 	if (flags & DAT_CONNECT_MULTIPATH_REQUIRED_FLAG)
 		return DAPL_UNSUPPORTED;
+	return start(ep, &attempt);
+}
+
+DAT_RETURN dapl_ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE model_handle,
+			       DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos)
+{
+	DAPL_CONTROL();
+	struct attempt attempt = { .timeout = timeout, .qos = qos };
+	const struct dapl_ep *model = dapl_ep_get(model_handle, NULL);
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAT_RETURN ret;
+
+	if (!ep || !model)
+		return DAPL_BAD_HANDLE(EP);
+	if (!timeout)
+		return DAPL_BAD_ARG(3);
+	ret = dapl_private_data_check(ep->obj.ia, size, data, 4, &attempt.data);
+	if (!ret)
+		ret = dapl_ep_allows(model, DAPL_EP_DUPLICATE);
+	if (ret)
+		return ret;
+	attempt.remote = model->remote;
+	attempt.qualifier = model->remote_qualifier;
 	return start(ep, &attempt);
 }

@@ -122,13 +122,10 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 	ret = choose_ep(cr, ep_handle, &ep);
 	if (!ret)
 		ret = dapl_private_data_check(cr->obj.ia, size, bytes, 3, &data);
-	if (ret)
-		return ret;
-	if (!ep->pz)
-		return DAPL_BAD_STATE(EP_NOTREADY);
-	if (cr->obj.ia->failed)
-		return DAPL_DEVICE_GONE;
-	ret = dapl_ep_attach(ep, cr->conn, DAT_EP_STATE_COMPLETION_PENDING);
+	if (!ret)
+		ret = dapl_ep_can_connect(ep);
+	if (!ret)
+		ret = dapl_ep_attach(ep, cr->conn, DAT_EP_STATE_COMPLETION_PENDING);
 	if (ret)
 		return ret;
 

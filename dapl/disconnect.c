@@ -16,6 +16,9 @@ static const char *const op_names[] = {
 	[DAPL_OP_WRITE] = "RDMA write",
 	[DAPL_OP_READ] = "RDMA read",
 	[DAPL_OP_RECEIVE] = "receive",
+	[DAPL_OP_WRITE_IMMEDIATE] = "RDMA write with immediate data",
+	[DAPL_OP_FETCH_ADD] = "fetch and add",
+	[DAPL_OP_COMPARE_SWAP] = "compare and swap",
 };
 
 #define STATUS(name, cause) [name] = #name " (" cause ")"

@@ -42,8 +42,11 @@ static DAT_RETURN resolve(struct dapl_ia *ia, const DAT_EP_PARAM *param, const D
 						  DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG);
 	if (param->request_evd_handle && !config->evd[DAPL_REQUESTS])
 		return DAPL_BAD_HANDLE(EVD_REQUEST);
-	config->connect_evd = dapl_evd_get(param->connect_evd_handle, ia, DAT_EVD_CONNECTION_FLAG);
-	if (param->connect_evd_handle && !config->connect_evd)
+	/* dapltest gives the EPs of several opens of one adapter the same connect EVD. */
+	config->connect_evd =
+		dapl_evd_get(param->connect_evd_handle, NULL, DAT_EVD_CONNECTION_FLAG);
+	if (param->connect_evd_handle &&
+	    (!config->connect_evd || config->connect_evd->obj.ia->provider != ia->provider))
 		return DAPL_BAD_HANDLE(EVD_CONN);
 
 	ret = dapl_ep_attr_complete(ia, attr, position, &config->attr);

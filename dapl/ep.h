@@ -20,6 +20,7 @@ enum dapl_ep_action {
 	DAPL_EP_DISCONNECT = 0x10,
 	DAPL_EP_RESET = 0x20,
 	DAPL_EP_FREE = 0x40,
+	DAPL_EP_DUPLICATE = 0x80,
 };
 
 /* The steps of ending a connection that was established. */
@@ -81,12 +82,11 @@ uint32_t dapl_ep_request_segments(const DAT_EP_ATTR *attr);
 
 /* post.c: what an EP posts to when no transport takes its work. */
 extern const struct dapl_post_ops dapl_post_to_slots;
-/* With the EP's lock alone: the connection is dead, so posts stay in their slots for the flush. */
-void dapl_ep_refuse_posts(struct dapl_ep *ep);
 
 /* connect.c */
 DAT_RETURN dapl_private_data_check(const struct dapl_ia *ia, DAT_COUNT size, const void *data,
 				   int position, struct dapl_private_data *out);
+DAT_RETURN dapl_ep_can_connect(const struct dapl_ep *ep);
 DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STATE state);
 void dapl_ep_announce(struct dapl_ep *ep, DAT_EVENT_NUMBER number, struct dapl_private_data data);
 

@@ -312,8 +312,8 @@ void dapl_evd_destroy(struct dapl_object *obj)
 	dapl_object_retire(obj);
 	expel_waiter(evd);
 	dapl_job_cancel(&evd->overflow_job);
-	if (evd->flags & DAT_EVD_ASYNC_FLAG)
-		dapl_ia_forget_async_evd(evd);
+	if (evd->users || (evd->flags & DAT_EVD_ASYNC_FLAG))
+		dapl_ia_forget_evd(evd);
 	if (evd->flags & DAT_EVD_CR_FLAG)
 		for (const struct dapl_event *event = evd->next; event < evd->end; event++)
 			if (event->number == DAT_CONNECTION_REQUEST_EVENT)
@@ -447,7 +447,7 @@ static DAT_RETURN check_software_event(const struct dapl_evd *evd, const DAT_EVE
 	if (!event || event->event_number != DAT_SOFTWARE_EVENT)
 		return DAPL_BAD_ARG(2);
 	if (dapl_evd_count(evd) >= evd->length)
-		return DAT_QUEUE_FULL;
+		return DAPL_ERROR(DAT_QUEUE_FULL, DAT_NO_SUBTYPE);
 	return DAT_SUCCESS;
 }
 

@@ -12,9 +12,15 @@ enum {
 /* No subtype names an EVD that has no role in the call. */
 #define DAPL_BAD_EVD DAPL_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1)
 
+/* What more there is to do when an event is taken out. */
+enum dapl_event_mark {
+	DAPL_EVENT_EXTENDED = 0x1, /* an IB extension's, with any immediate data in rmr_context */
+};
+
 /* A DAT_EVENT without the parts that are the same for all. */
 struct dapl_event {
 	DAT_EVENT_NUMBER number;
+	uint32_t marks;
 	DAT_EVENT_DATA data;
 };
 
@@ -111,6 +117,7 @@ static inline void dapl_evd_solicited(struct dapl_evd *evd)
 }
 
 DAPL_COLD bool dapl_evd_make_room(struct dapl_evd *evd);
+void dapl_event_extend(DAT_EVENT *event);
 void dapl_evd_wake(struct dapl_evd *evd);
 
 /* The caller fills the event in. NULL only if the EVD has overflowed, and memory has run out. */

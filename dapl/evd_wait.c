@@ -17,6 +17,8 @@ static DAPL_INLINE void pop(struct dapl_evd *evd, DAT_EVENT *event)
 	event->event_number = queued->number;
 	event->evd_handle = evd;
 	event->event_data = queued->data;
+	if (unlikely(queued->marks))
+		dapl_event_extend(event);
 }
 
 static DAPL_INLINE DAT_RETURN take(struct dapl_evd *evd, DAT_EVENT *event)

@@ -56,20 +56,30 @@ void dapl_ia_raise(const struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE
 	dapl_evd_post(ia->async_evd, number, &data);
 }
 
-void dapl_ia_forget_async_evd(const struct dapl_evd *evd)
+static struct dapl_ep *ep_of(struct dapl_list *node)
+{
+	return container_of(object_of(node), struct dapl_ep, obj);
+}
+
+void dapl_ia_forget_evd(const struct dapl_evd *evd)
 {
 	dapl_list_for_each(node, &all_ias) {
 		struct dapl_ia *ia = container_of(node, struct dapl_ia, link);
 
 		if (ia->async_evd == evd)
 			ia->async_evd = NULL;
+		if (!evd->users)
+			continue;
+		dapl_list_for_each(member, &ia->objects[DAT_HANDLE_TYPE_EP])
+			if (ep_of(member)->connect_evd == evd)
+				ep_of(member)->connect_evd = NULL;
 	}
 }
 
 static void break_connections(struct dapl_ia *ia)
 {
 	dapl_list_for_each(node, &ia->objects[DAT_HANDLE_TYPE_EP]) {
-		struct dapl_ep *ep = container_of(object_of(node), struct dapl_ep, obj);
+		struct dapl_ep *ep = ep_of(node);
 
 		if (ep->conn)
 			dapl_ep_ended(ep, DAT_CONNECTION_EVENT_BROKEN);

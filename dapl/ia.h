@@ -56,7 +56,8 @@ void dapl_ia_unpin(struct dapl_ia *ia);
 
 void dapl_ia_raise(const struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object,
 		   int reason);
-void dapl_ia_forget_async_evd(const struct dapl_evd *evd);
+/* @evd is going, and another IA may have it for its async events or an EP's connection events. */
+void dapl_ia_forget_evd(const struct dapl_evd *evd);
 void dapl_ia_describe(struct dapl_ia *ia);
 void dapl_ia_inherit_all(void);
 

@@ -38,10 +38,10 @@ static void name_attributes(struct dapl_ia *ia)
 	const uint64_t guid = be64toh(hca->guid);
 	char gid[INET6_ADDRSTRLEN];
 
-	add_feature(ia, "DAT_EXTENSION_INTERFACE", false);
-	add_feature(ia, DAT_IB_ATTR_IMMED_DATA, false);
-	add_feature(ia, DAT_IB_ATTR_FETCH_AND_ADD, false);
-	add_feature(ia, DAT_IB_ATTR_CMP_AND_SWAP, false);
+	add_feature(ia, "DAT_EXTENSION_INTERFACE", hca->immediate_data);
+	add_feature(ia, DAT_IB_ATTR_IMMED_DATA, hca->immediate_data);
+	add_feature(ia, DAT_IB_ATTR_FETCH_AND_ADD, hca->atomics);
+	add_feature(ia, DAT_IB_ATTR_CMP_AND_SWAP, hca->atomics);
 	add_feature(ia, "DAT_IB_RDMA_READ", true);
 	add_named(ia, "DAT_TRANSPORT", "%s", hca->kind);
 	add_named(ia, "DAT_IB_TRANSPORT_MTU", "%u",
@@ -74,6 +74,11 @@ void dapl_ia_describe(struct dapl_ia *ia)
 	attr->max_rdma_size = attr->max_message_size;
 	attr->max_lmr_virtual_address = UINTPTR_MAX;
 	attr->max_rmr_target_address = UINTPTR_MAX;
+	/* Programs take this field alone as leave to write with immediate data. */
+	if (hca->immediate_data) {
+		attr->extension_supported = DAT_EXTENSION_IB;
+		attr->extension_version = DAT_IB_EXTENSION_VERSION;
+	}
 	name_attributes(ia);
 }
 

@@ -174,3 +174,35 @@ DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
 	dapl_lmr_destroy(&lmr->obj);
 	return DAT_SUCCESS;
 }
+
+/* Memory is coherent on every machine that rdma-core runs on: all there is to do is to check. */
+static DAT_RETURN sync_segments(DAT_IA_HANDLE handle, const DAT_LMR_TRIPLET *iov, DAT_VLEN segments)
+{
+	DAPL_CONTROL();
+	const struct dapl_ia *ia = dapl_ia_get(handle);
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	if (segments && !iov)
+		return DAPL_BAD_ARG(2);
+	for (DAT_VLEN i = 0; i < segments; i++) {
+		const struct dapl_region *region =
+			dapl_region_find(ia->regions, iov[i].lmr_context);
+
+		if (iov[i].segment_length &&
+		    (!region || !dapl_range_holds(region->start, region->length,
+						  iov[i].virtual_address, iov[i].segment_length)))
+			return DAPL_BAD_ARG(2);
+	}
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_lmr_sync_rdma_read(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET *iov, DAT_VLEN segments)
+{
+	return sync_segments(ia, iov, segments);
+}
+
+DAT_RETURN dapl_lmr_sync_rdma_write(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET *iov, DAT_VLEN segments)
+{
+	return sync_segments(ia, iov, segments);
+}

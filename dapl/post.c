@@ -30,6 +30,16 @@ static int keep_request(struct dapl_conn *conn, uint32_t seq, const struct dapl_
 /* EAGAIN asks not_posted() to keep the segments. A request that stays here can only be flushed. */
 const struct dapl_post_ops dapl_post_to_slots = { keep_receive, keep_send, keep_request };
 
+void dapl_ep_lock(struct dapl_ep *ep)
+{
+	dapl_lock(&ep->obj.lock);
+}
+
+void dapl_ep_unlock(struct dapl_ep *ep)
+{
+	dapl_unlock(&ep->obj.lock);
+}
+
 void dapl_ep_refuse_posts(struct dapl_ep *ep)
 {
 	ep->post = dapl_post_to_slots;
@@ -71,7 +81,7 @@ static DAPL_INLINE uint32_t claim_slot(struct dapl_wq *wq, struct dapl_slot slot
 
 static DAT_MEM_PRIV_FLAGS local_rights(enum dapl_op op)
 {
-	const bool stores = op == DAPL_OP_RECEIVE || op == DAPL_OP_READ;
+	const bool stores = op == DAPL_OP_RECEIVE || dapl_op_fetches(op);
 
 	return stores ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_NONE_FLAG;
 }
@@ -95,7 +105,7 @@ static DAT_RETURN gather(const struct dapl_ep *ep, const struct dapl_post *post,
 			 struct dapl_request *request, DAT_LMR_TRIPLET *iov)
 {
 	/* A read moves what the remote triplet holds, and all else what the local segments hold. */
-	const bool reads = request->op == DAPL_OP_READ;
+	const bool reads = dapl_op_fetches(request->op);
 	uint64_t length = 0;
 
 	request->iov = iov;
@@ -130,6 +140,7 @@ static struct dapl_wq *queue_for(struct dapl_ep *ep, enum dapl_op op)
 
 static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 {
+	const struct dapl_hca *hca = ep->obj.ia->hca;
 	const enum dapl_op op = post->request.op;
 	uint32_t max = queue_for(ep, op)->max_segments;
 
@@ -141,6 +152,11 @@ static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 		return DAPL_BAD_ARG(3);
 	if (post->remote_missing)
 		return DAPL_BAD_ARG(post->flags_position - 1);
+	if ((op == DAPL_OP_WRITE_IMMEDIATE && !hca->immediate_data) ||
+	    (dapl_op_is_atomic(op) && !hca->atomics))
+		return DAPL_UNSUPPORTED;
+	if (dapl_op_is_atomic(op) && post->request.remote_address % sizeof(uint64_t))
+		return DAPL_BAD_ARG(post->flags_position - 1);
 	return check_flags(ep, post);
 }
 
@@ -151,6 +167,7 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 	struct dapl_request request = post->request;
 	DAT_LMR_TRIPLET iov[DAPL_MAX_SEGMENTS];
 	DAT_RETURN ret = check_shape(ep, post);
+	unsigned int flags;
 	uint32_t seq;
 	int error;
 
@@ -164,13 +181,14 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 	if (!has_room(wq, wq->depth))
 		return QUEUE_FULL;
 
+	flags = (request.flags & (DAPL_SLOT_SUPPRESS | DAPL_SLOT_QUIET)) | wq->slot_flags;
+	if (request.op > DAPL_OP_RECEIVE)
+		flags |= DAPL_SLOT_SPECIAL;
 	seq = claim_slot(wq, (struct dapl_slot){
 				     .cookie = post->cookie,
 				     .length = request.length,
 				     .op = (uint8_t)request.op,
-				     .flags = (uint8_t)((request.flags &
-							 (DAPL_SLOT_SUPPRESS | DAPL_SLOT_QUIET)) |
-							wq->slot_flags),
+				     .flags = (uint8_t)flags,
 			     });
 	if (request.op == DAPL_OP_RECEIVE)
 		error = ep->post.receive(ep->conn, seq, iov, request.segments);

@@ -40,6 +40,8 @@ struct dapl_hca {
 	struct in6_addr gid;
 	DAT_COUNT max_private_data;
 	bool reads_need_remote_write;
+	bool immediate_data;
+	bool atomics;
 };
 
 struct dapl_pd {
@@ -75,7 +77,22 @@ enum dapl_op {
 	DAPL_OP_WRITE = DAT_DTO_RDMA_WRITE,
 	DAPL_OP_READ = DAT_DTO_RDMA_READ,
 	DAPL_OP_RECEIVE = DAT_DTO_RECEIVE,
+	DAPL_OP_WRITE_IMMEDIATE = DAT_IB_DTO_RDMA_WRITE_IMMED,
+	DAPL_OP_RECEIVE_IMMEDIATE = DAT_IB_DTO_RECV_IMMED, /* what a receive turns out to be */
+	DAPL_OP_FETCH_ADD = DAT_IB_DTO_FETCH_ADD,
+	DAPL_OP_COMPARE_SWAP = DAT_IB_DTO_CMP_SWAP,
 };
+
+static inline bool dapl_op_is_atomic(enum dapl_op op)
+{
+	return op == DAPL_OP_FETCH_ADD || op == DAPL_OP_COMPARE_SWAP;
+}
+
+/* Does the peer answer with data? */
+static inline bool dapl_op_fetches(enum dapl_op op)
+{
+	return op == DAPL_OP_READ || dapl_op_is_atomic(op);
+}
 
 /* A request that the core has checked. No segment is empty, and they add up to @length. */
 struct dapl_request {
@@ -86,6 +103,9 @@ struct dapl_request {
 	uint32_t length;
 	DAT_VADDR remote_address;
 	DAT_RMR_CONTEXT remote_key;
+	uint32_t immediate;
+	uint64_t operand; /* to add, or to compare with */
+	uint64_t swap;
 };
 
 struct dapl_conn;
@@ -111,6 +131,7 @@ enum dapl_verdict {
 
 struct dapl_conn {
 	struct dapl_hca *hca;
+	const struct dapl_post_ops *post;
 	struct dapl_ep *ep; /* from attach() until release() */
 	union dapl_address remote;
 	uint16_t local_port;
@@ -131,10 +152,9 @@ struct dapl_private_data {
 
 /* Called with the control lock, unless it says otherwise. None of them waits for a peer. */
 struct dapl_transport {
-	struct dapl_post_ops post;
 
 	/* May drop the control lock. DAPL_ABSENT, with no message, if there is no such adapter. */
-	DAT_RETURN (*open)
+	DAT_RETURN(*open)
 	(const char *name, unsigned int port, const struct dapl_settings *settings,
 	 struct dapl_hca **hca);
 	/* On the event thread, once everything that the core made is destroyed or released. */
@@ -146,7 +166,7 @@ struct dapl_transport {
 	void (*pd_destroy)(struct dapl_pd *pd);
 
 	/* These two may drop the control lock. */
-	DAT_RETURN (*mr_create)
+	DAT_RETURN(*mr_create)
 	(struct dapl_pd *pd, void *address, size_t length, DAT_MEM_PRIV_FLAGS rights,
 	 struct dapl_mr **mr);
 	void (*mr_destroy)(struct dapl_mr *mr);
@@ -170,7 +190,7 @@ struct dapl_transport {
 	void (*unlisten)(struct dapl_listener *listener);
 
 	/* These two acquire what a connection needs, and change nothing if they fail. */
-	DAT_RETURN (*conn_create)
+	DAT_RETURN(*conn_create)
 	(struct dapl_hca *hca, const union dapl_address *remote, struct dapl_conn **conn);
 	DAT_RETURN (*attach)(struct dapl_conn *conn, const struct dapl_attachment *to);
 
@@ -195,6 +215,11 @@ extern const struct dapl_transport cma_transport;
 bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data);
 /* The transport is ready for receives: hand it those that wait in their slots. */
 void dapl_ep_start_receives(struct dapl_ep *ep);
+/* The lock under which the post operations are called. */
+void dapl_ep_lock(struct dapl_ep *ep);
+void dapl_ep_unlock(struct dapl_ep *ep);
+/* With that lock alone: the connection is dead, so posts stay in their slots for the flush. */
+void dapl_ep_refuse_posts(struct dapl_ep *ep);
 void dapl_ep_established(struct dapl_ep *ep, struct dapl_private_data data);
 /* The peer wants to end the connection, and takes data until we call disconnect(). */
 void dapl_ep_peer_closing(struct dapl_ep *ep);

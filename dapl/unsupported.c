@@ -20,8 +20,6 @@ UNSUPPORTED(ep_common_connect, DAT_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_TI
 	    DAT_COUNT size, DAT_PVOID data)
 UNSUPPORTED(ep_create_with_srq, DAT_HANDLE ia, DAT_HANDLE pz, DAT_HANDLE recv, DAT_HANDLE request,
 	    DAT_HANDLE connect, DAT_HANDLE srq, const DAT_EP_ATTR *attr, DAT_HANDLE *ep)
-UNSUPPORTED(ep_dup_connect, DAT_HANDLE ep, DAT_HANDLE model, DAT_TIMEOUT timeout, DAT_COUNT size,
-	    DAT_PVOID data, DAT_QOS qos)
 UNSUPPORTED(ep_post_rdma_read_to_rmr, DAT_HANDLE ep, const DAT_RMR_TRIPLET *local,
 	    DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
 UNSUPPORTED(ep_post_send_with_invalidate, DAT_HANDLE ep, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
@@ -29,10 +27,7 @@ UNSUPPORTED(ep_post_send_with_invalidate, DAT_HANDLE ep, DAT_COUNT segments, DAT
 	    DAT_RMR_CONTEXT context)
 UNSUPPORTED(ep_recv_query, DAT_HANDLE ep, DAT_COUNT *held, DAT_COUNT *span)
 UNSUPPORTED(ep_set_watermark, DAT_HANDLE ep, DAT_COUNT soft, DAT_COUNT hard)
-UNSUPPORTED(handle_extendedop, DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args)
 UNSUPPORTED(ia_ha_related, DAT_HANDLE ia, DAT_NAME_PTR name, DAT_BOOLEAN *related)
-UNSUPPORTED(lmr_sync_rdma_read, DAT_HANDLE ia, const DAT_LMR_TRIPLET *iov, DAT_VLEN segments)
-UNSUPPORTED(lmr_sync_rdma_write, DAT_HANDLE ia, const DAT_LMR_TRIPLET *iov, DAT_VLEN segments)
 UNSUPPORTED(rmr_bind, DAT_HANDLE rmr, DAT_HANDLE lmr, const DAT_LMR_TRIPLET *range,
 	    DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE type, DAT_HANDLE ep, DAT_RMR_COOKIE cookie,
 	    DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT *context)

@@ -26,10 +26,11 @@ DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segme
 	while (capacity < depth)
 		capacity *= 2;
 	grown.mask = (uint32_t)capacity - 1;
-	grown.slots = malloc(capacity * (sizeof(*wq->slots) + iov_size));
+	grown.slots = malloc(capacity * (sizeof(*wq->slots) + sizeof(*wq->extras) + iov_size));
 	if (!grown.slots)
 		return dapl_no_memory("make a work queue");
-	grown.iov = (void *)(grown.slots + capacity);
+	grown.extras = (void *)(grown.slots + capacity);
+	grown.iov = (void *)(grown.extras + capacity);
 
 	for (uint32_t seq = dapl_load(&wq->tail); seq != dapl_load(&wq->head); seq++) {
 		const struct dapl_slot *slot = dapl_wq_slot(wq, seq);
@@ -39,6 +40,7 @@ DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segme
 	}
 	free(wq->slots);
 	wq->slots = grown.slots;
+	wq->extras = grown.extras;
 	wq->iov = grown.iov;
 	wq->mask = grown.mask;
 	wq->depth = depth;
@@ -51,18 +53,23 @@ void dapl_wq_fini(struct dapl_wq *wq)
 	free(wq->slots);
 }
 
-static void report_slot(struct dapl_wq *wq, const struct dapl_slot *slot)
+static void report_slot(struct dapl_wq *wq, const struct dapl_slot *slot,
+			union dapl_slot_extra extra)
 {
-	const struct dapl_result result = { slot->status, slot->status ? 0 : slot->length };
 	struct dapl_event *event;
 
 	if (!slot->status && (slot->flags & DAPL_SLOT_SUPPRESS))
 		return;
-	event = dapl_evd_push(wq->evd);
-	if (event)
-		dapl_dto_event(event, wq->ep, slot, result);
 	if (slot->status || !(slot->flags & DAPL_SLOT_QUIET))
 		wq->evd->news = true;
+	event = dapl_evd_push(wq->evd);
+	if (!event)
+		return;
+	dapl_dto_event(event, wq->ep, slot, slot->status, slot->status ? 0 : slot->length);
+	if (slot->op == DAPL_OP_RECEIVE_IMMEDIATE)
+		event->data.dto_completion_event_data.rmr_context = extra.data;
+	if (slot->op >= DAT_DTO_EXTENSION_BASE)
+		event->marks = DAPL_EVENT_EXTENDED;
 }
 
 static void retire_oldest(struct dapl_wq *wq, bool report)
@@ -78,7 +85,7 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 	if (slot->done)
 		wq->waiting--;
 	if (report)
-		report_slot(wq, slot);
+		report_slot(wq, slot, wq->extras[tail & wq->mask]);
 	dapl_store_release(&wq->tail, tail + 1);
 }
 
@@ -110,6 +117,10 @@ void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result)
 	slot->status = (uint8_t)result.status;
 	if (slot->op == DAPL_OP_RECEIVE)
 		slot->length = result.length;
+	if (result.op) {
+		slot->op = (uint8_t)result.op;
+		wq->extras[seq & wq->mask].data = result.data;
+	}
 	if (result.status > DAT_DTO_ERR_FLUSHED && !wq->failure.status) {
 		wq->failure = *slot;
 		dapl_job_queue(&wq->ep->job);

@@ -5,10 +5,11 @@
 
 #include "dapl/evd.h"
 
-/* A slot's flags are the post's completion flags that concern the core. */
+/* A slot's flags are the post's completion flags that concern the core, and one more. */
 enum dapl_slot_flag {
 	DAPL_SLOT_SUPPRESS = DAT_COMPLETION_SUPPRESS_FLAG,
 	DAPL_SLOT_QUIET = DAT_COMPLETION_UNSIGNALLED_FLAG,
+	DAPL_SLOT_SPECIAL = 0x80, /* it does not end in an ordinary DTO event */
 };
 
 struct dapl_slot {
@@ -21,10 +22,17 @@ struct dapl_slot {
 	uint8_t segments;   /* of a receive that waits here */
 };
 
-/* How a post ended. @length concerns receives only. */
+/* What few slots need, kept apart so that the others stay small. */
+union dapl_slot_extra {
+	uint32_t data; /* what came with a receive */
+};
+
+/* How a post ended. All but @status concerns receives only. */
 struct dapl_result {
 	DAT_DTO_COMPLETION_STATUS status;
 	uint32_t length;
+	enum dapl_op op; /* if it is more than a plain receive, which brought @data */
+	uint32_t data;
 };
 
 /*
@@ -34,6 +42,7 @@ struct dapl_result {
 struct dapl_wq {
 	/* These change only while there is no connection. */
 	struct dapl_slot *slots;
+	union dapl_slot_extra *extras;
 	uint32_t mask;
 	uint32_t depth;
 	uint32_t max_segments;
@@ -102,14 +111,16 @@ void dapl_wq_flush(struct dapl_wq *wq, bool report);
 void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result);
 
 static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep *ep,
-				       const struct dapl_slot *slot, struct dapl_result result)
+				       const struct dapl_slot *slot,
+				       DAT_DTO_COMPLETION_STATUS status, uint32_t length)
 {
 	event->number = DAT_DTO_COMPLETION_EVENT;
+	event->marks = 0;
 	event->data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
 		.ep_handle = ep,
 		.user_cookie = slot->cookie,
-		.status = result.status,
-		.transfered_length = result.length,
+		.status = status,
+		.transfered_length = length,
 		.operation = (DAT_DTOS)slot->op,
 	};
 }
@@ -131,7 +142,7 @@ static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq,
 
 		if (unlikely(evd->end == evd->limit))
 			goto slowly;
-		dapl_dto_event(evd->end++, wq->ep, slot, (struct dapl_result){ .length = length });
+		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS, length);
 		evd->news = true;
 	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
 		goto slowly;

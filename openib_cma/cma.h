@@ -122,6 +122,7 @@ struct cma_conn {
 	uint8_t tos;
 	unsigned int retries;
 	struct dapl_watch probe;
+	struct cma_hold *hold; /* written under the EP's lock too, while there is an EP */
 	uint8_t private_size;
 	uint8_t private_data[UINT8_MAX]; /* held until the route is known */
 };
@@ -211,9 +212,13 @@ void cma_qp_destroy(struct cma_conn *conn);
 /* post.c */
 int cma_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
 		     uint32_t segments);
-int cma_post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		  uint32_t segments, uint32_t length);
+extern const struct dapl_post_ops cma_post_ops;
 int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_request *request);
+
+/* first_word.c */
+DAT_RETURN cma_hold_create(struct cma_conn *conn, const struct dapl_attachment *to);
+void cma_hold_start(struct cma_conn *conn);
+void cma_hold_destroy(struct cma_conn *conn);
 
 /* conn.c */
 struct cma_conn *cma_conn_new(struct cma_hca *hca);

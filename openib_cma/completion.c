@@ -42,13 +42,19 @@ static struct cma_queue *queue_of(const struct ibv_wc *wc)
 	return (struct cma_queue *)(uintptr_t)(wc->wr_id >> CMA_SLOT_BITS);
 }
 
-/* In a failed completion only the wr_id and the status can be trusted. */
-static DAPL_COLD void report_failure(const struct ibv_wc *wc)
+static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
 {
 	const struct cma_queue *queue = queue_of(wc);
+	struct dapl_result result = { .length = wc->byte_len };
 
-	dapl_wq_finish(queue->wq, (uint16_t)wc->wr_id,
-		       (struct dapl_result){ .status = dto_status(wc, queue->direction) });
+	/* In a failed completion only the wr_id and the status can be trusted. */
+	if (wc->status != IBV_WC_SUCCESS) {
+		result.status = dto_status(wc, queue->direction);
+	} else if (queue->direction == DAPL_RECEIVES && (wc->wc_flags & IBV_WC_WITH_IMM)) {
+		result.op = DAPL_OP_RECEIVE_IMMEDIATE;
+		result.data = wc->imm_data;
+	}
+	dapl_wq_finish(queue->wq, (uint16_t)wc->wr_id, result);
 }
 
 static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
@@ -59,8 +65,8 @@ static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 		/* The core has flushed that connection's slots already. */
 		if (unlikely(!queue->wq))
 			continue;
-		if (unlikely(wc->status != IBV_WC_SUCCESS))
-			report_failure(wc);
+		if (unlikely(wc->status != IBV_WC_SUCCESS || (wc->wc_flags & IBV_WC_WITH_IMM)))
+			report_unusual(wc);
 		else
 			dapl_wq_succeed(queue->wq, (uint16_t)wc->wr_id, queue->direction,
 					wc->byte_len);

@@ -59,6 +59,7 @@ struct cma_conn *cma_conn_new(struct cma_hca *hca)
 	if (!conn)
 		return NULL;
 	conn->conn.hca = &hca->hca;
+	conn->conn.post = &cma_post_ops;
 	conn->reap.run = reap;
 	dapl_list_add(&hca->conns, &conn->link);
 	return conn;
@@ -128,6 +129,7 @@ void cma_disconnect(struct dapl_conn *base)
 static enum dapl_verdict on_established(struct cma_conn *conn, const struct rdma_cm_event *event)
 {
 	conn->state = CMA_CONNECTED;
+	cma_hold_start(conn);
 	if (conn->conn.ep)
 		dapl_ep_established(conn->conn.ep, cma_event_data(event));
 	return cma_conn_verdict(conn);

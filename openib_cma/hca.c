@@ -94,6 +94,8 @@ static DAT_RETURN describe(struct cma_hca *hca)
 	memcpy(&base->gid, &hca->anchor->route.addr.addr.ibaddr.sgid, sizeof(base->gid));
 	base->max_private_data = device->iwarp ? IWARP_PRIVATE_DATA : IB_PRIVATE_DATA;
 	base->reads_need_remote_write = device->iwarp;
+	base->immediate_data = !device->iwarp;
+	base->atomics = !device->iwarp && device->attr.atomic_cap != IBV_ATOMIC_NONE;
 	return DAT_SUCCESS;
 }
 
@@ -181,7 +183,7 @@ static void hca_close(struct dapl_hca *base)
 }
 
 const struct dapl_transport cma_transport = {
-	.post = { cma_post_receive, cma_post_send, cma_post_request },
+
 	.open = hca_open,
 	.close = hca_close,
 	.abandon = cma_device_abandon_all,

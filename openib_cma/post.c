@@ -63,8 +63,8 @@ static DAPL_INLINE int post(const struct cma_conn *conn, struct ibv_send_wr *wr,
 	return unlikely(error) ? post_error(error) : 0;
 }
 
-int cma_post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		  uint32_t segments, uint32_t length)
+static int post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		     uint32_t segments, uint32_t length)
 {
 	const struct cma_conn *conn = to_conn(base);
 	struct ibv_send_wr wr;
@@ -81,10 +81,11 @@ static unsigned int send_flags(const struct cma_conn *conn, const struct dapl_re
 	/* Inline data is copied now, and a fenced request may have to send what a read brings. */
 	if (request->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
 		flags |= IBV_SEND_FENCE;
-	else if (request->op != DAPL_OP_READ && request->length &&
+	else if (!dapl_op_fetches(request->op) && request->length &&
 		 request->length <= conn->max_inline)
 		flags |= IBV_SEND_INLINE;
-	if ((request->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) && request->op == DAPL_OP_SEND)
+	if ((request->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) &&
+	    (request->op == DAPL_OP_SEND || request->op == DAPL_OP_WRITE_IMMEDIATE))
 		flags |= IBV_SEND_SOLICITED;
 	return flags;
 }
@@ -95,13 +96,27 @@ int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_req
 		[DAPL_OP_SEND] = IBV_WR_SEND,
 		[DAPL_OP_WRITE] = IBV_WR_RDMA_WRITE,
 		[DAPL_OP_READ] = IBV_WR_RDMA_READ,
+		[DAPL_OP_WRITE_IMMEDIATE] = IBV_WR_RDMA_WRITE_WITH_IMM,
+		[DAPL_OP_FETCH_ADD] = IBV_WR_ATOMIC_FETCH_AND_ADD,
+		[DAPL_OP_COMPARE_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
 	};
 	const struct cma_conn *conn = to_conn(base);
 	struct ibv_send_wr wr;
 
 	wr.opcode = opcodes[request->op];
 	wr.send_flags = send_flags(conn, request);
-	wr.wr.rdma.remote_addr = request->remote_address;
-	wr.wr.rdma.rkey = request->remote_key;
+	/* Not swapped to network order, either here or on arrival: dapl 2.1 peers do not. */
+	wr.imm_data = request->immediate;
+	if (dapl_op_is_atomic(request->op)) {
+		wr.wr.atomic.remote_addr = request->remote_address;
+		wr.wr.atomic.rkey = request->remote_key;
+		wr.wr.atomic.compare_add = request->operand;
+		wr.wr.atomic.swap = request->swap;
+	} else {
+		wr.wr.rdma.remote_addr = request->remote_address;
+		wr.wr.rdma.rkey = request->remote_key;
+	}
 	return post(conn, &wr, seq, request->iov, request->segments);
 }
+
+const struct dapl_post_ops cma_post_ops = { cma_post_receive, post_send, cma_post_request };

@@ -55,6 +55,8 @@ DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to)
 	conn->pd->users++;
 	for (int i = 0; i < DAPL_DIRECTIONS && !ret; i++)
 		ret = cma_cq_reserve(to_cq(to->cq[i]), &conn->queue[i], to->wq[i]->depth);
+	if (!ret)
+		ret = cma_hold_create(conn, to);
 	if (ret)
 		goto undo;
 
@@ -151,6 +153,7 @@ void cma_qp_destroy(struct cma_conn *conn)
 	if (conn->qp)
 		ibv_destroy_qp(conn->qp);
 	conn->qp = NULL;
+	cma_hold_destroy(conn);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
 		cma_cq_unreserve(&conn->queue[i]);
 	if (conn->pd)

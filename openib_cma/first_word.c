@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* On siw, keep the side that accepted from speaking before the other side listens. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "openib_cma/cma.h"
+
+/*
+ * iWARP has the side that connects send first. Programs written for InfiniBand do not know that,
+ * and siw fails a connect if data arrives before it has read the peer's reply. Nothing on the wire
+ * says when it has. So requests wait here until the peer has sent something, or has had this long.
+ */
+#define HOLD_TIME (50 * DAPL_MSEC)
+
+enum {
+	SIW_MAX_SEGMENTS = 6
+};
+
+struct held_request {
+	uint32_t seq;
+	struct dapl_request request;
+	DAT_LMR_TRIPLET iov[SIW_MAX_SEGMENTS];
+};
+
+/* Guarded by the EP's lock. */
+struct cma_hold {
+	struct cma_conn *conn;
+	struct dapl_timer timer;
+	const struct dapl_wq *receives;
+	uint32_t first_receive;
+	bool over;
+	uint32_t count;
+	struct held_request requests[];
+};
+
+static int let_go(struct cma_hold *hold)
+{
+	int error = 0;
+
+	for (uint32_t i = 0; i < hold->count && !error; i++)
+		error = cma_post_request(&hold->conn->conn, hold->requests[i].seq,
+					 &hold->requests[i].request);
+	hold->count = 0;
+	hold->over = true;
+	return error ? EIO : 0;
+}
+
+static int post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_request *request)
+{
+	struct cma_hold *hold = to_conn(base)->hold;
+	struct held_request *held;
+
+	if (!hold || hold->over)
+		return cma_post_request(base, seq, request);
+	held = &hold->requests[hold->count++];
+	held->seq = seq;
+	held->request = *request;
+	held->request.iov = held->iov;
+	memcpy(held->iov, request->iov, request->segments * sizeof(*request->iov));
+	return dapl_load(&hold->receives->tail) != hold->first_receive ? let_go(hold) : 0;
+}
+
+static int post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		     uint32_t segments, uint32_t length)
+{
+	const struct dapl_request request = {
+		.op = DAPL_OP_SEND, .iov = iov, .segments = segments, .length = length
+	};
+
+	return post_request(base, seq, &request);
+}
+
+static const struct dapl_post_ops holding_ops = { cma_post_receive, post_send, post_request };
+
+static void expired(struct dapl_timer *timer)
+{
+	struct cma_hold *hold = container_of(timer, struct cma_hold, timer);
+	struct dapl_ep *ep = hold->conn->conn.ep;
+
+	if (!ep)
+		return;
+	dapl_ep_lock(ep);
+	if (let_go(hold))
+		dapl_ep_refuse_posts(ep);
+	cma_hold_destroy(hold->conn);
+	dapl_ep_unlock(ep);
+}
+
+DAT_RETURN cma_hold_create(struct cma_conn *conn, const struct dapl_attachment *to)
+{
+	const struct dapl_wq *requests = to->wq[DAPL_REQUESTS];
+	struct cma_hold *hold;
+
+	if (!conn->passive || !to_hca(conn->conn.hca)->device->siw ||
+	    requests->max_segments > SIW_MAX_SEGMENTS)
+		return DAT_SUCCESS;
+	hold = malloc(sizeof(*hold) + requests->depth * sizeof(hold->requests[0]));
+	if (!hold)
+		return dapl_no_memory("accept a connection");
+	*hold = (struct cma_hold){
+		.conn = conn,
+		.timer.expired = expired,
+		.receives = to->wq[DAPL_RECEIVES],
+		.first_receive = dapl_load(&to->wq[DAPL_RECEIVES]->tail),
+	};
+	conn->hold = hold;
+	conn->conn.post = &holding_ops;
+	return DAT_SUCCESS;
+}
+
+void cma_hold_start(struct cma_conn *conn)
+{
+	if (conn->hold)
+		dapl_timer_start(&conn->hold->timer, dapl_now() + HOLD_TIME);
+}
+
+void cma_hold_destroy(struct cma_conn *conn)
+{
+	if (!conn->hold)
+		return;
+	dapl_timer_stop(&conn->hold->timer);
+	free(conn->hold);
+	conn->hold = NULL;
+}
