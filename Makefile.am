@@ -16,4 +16,5 @@ EXTRA_DIST = LICENSE
 
 include dat/Makefile.inc
 include dapl/Makefile.inc
+include doc/Makefile.inc
 include test/Makefile.inc

@@ -1,0 +1,2 @@
+# The manual.
+EXTRA_DIST += README.md doc/architecture.md
