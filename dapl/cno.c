@@ -12,7 +12,7 @@
 
 /* One call of a proxy agent. It is allocated when the agent is set, so a trigger cannot fail. */
 struct dapl_agent {
-	struct dapl_job job;
+	struct dapl_callback callback;
 	DAT_OS_WAIT_PROXY_AGENT proxy;
 	DAT_EVD_HANDLE evd;
 };
@@ -25,7 +25,7 @@ struct waiter {
 
 static void call_agent(struct dapl_job *job)
 {
-	struct dapl_agent *agent = container_of(job, struct dapl_agent, job);
+	struct dapl_agent *agent = container_of(job, struct dapl_agent, callback.job);
 	const struct dapl_agent call = *agent;
 
 	free(agent);
@@ -40,7 +40,7 @@ static DAT_RETURN agent_new(DAT_OS_WAIT_PROXY_AGENT proxy, struct dapl_agent **o
 	*out = malloc(sizeof(**out));
 	if (!*out)
 		return dapl_no_memory("set a CNO's agent");
-	**out = (struct dapl_agent){ .job.run = call_agent, .proxy = proxy };
+	**out = (struct dapl_agent){ .callback.job.run = call_agent, .proxy = proxy };
 	return DAT_SUCCESS;
 }
 
@@ -48,7 +48,9 @@ static void announce(struct dapl_cno *cno, struct dapl_evd *evd)
 {
 	if (cno->agent) {
 		cno->agent->evd = evd;
-		dapl_callback_queue(&cno->agent->job);
+		cno->agent->callback.owners[0] = cno;
+		cno->agent->callback.owners[1] = cno->obj.ia;
+		dapl_callback_queue(&cno->agent->callback);
 		cno->agent = NULL;
 	}
 	atomic_fetch_add(&cno->changes, 1);
@@ -92,11 +94,23 @@ static void release_all(struct dapl_cno *cno)
 	announce(cno, NULL);
 }
 
+/* A null EVD would tell a waiter that none is left. Any other will do: it is only a hint. */
+static struct dapl_evd *any_evd_of(const struct dapl_cno *cno)
+{
+	dapl_list_for_each(node, &cno->obj.ia->objects[DAT_HANDLE_TYPE_EVD]) {
+		struct dapl_evd *evd = container_of(node, struct dapl_evd, obj.link);
+
+		if (evd->cno == cno)
+			return evd;
+	}
+	return NULL;
+}
+
 void dapl_cno_detach(struct dapl_cno *cno, const struct dapl_evd *evd)
 {
 	dapl_lock(&cno->obj.lock);
 	if (cno->last == evd)
-		cno->last = NULL;
+		cno->last = any_evd_of(cno);
 	if (!--cno->evds)
 		release_all(cno);
 	dapl_unlock(&cno->obj.lock);
@@ -224,24 +238,19 @@ DAT_RETURN dapl_cno_free(DAT_CNO_HANDLE handle)
 {
 	DAPL_CONTROL();
 	struct dapl_cno *cno = dapl_cno_get(handle, NULL);
-	struct dapl_ia *ia;
-
 	if (!cno)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_CNO, DAPL_BAD_HANDLE(CNO));
 	if (cno->evds || dapl_load(&cno->waiters))
 		return DAPL_BAD_STATE(CNO_IN_USE);
-	ia = cno->obj.ia;
 	/* With no EVD left, nothing else can reach the agent. */
 	free(cno->agent);
 	cno->agent = NULL;
 	dapl_cno_destroy(&cno->obj);
 
 	/* The consumer may free the agent's data next, so a call under way must end first. */
-	if (dapl_ia_get(ia)) {
-		dapl_loop_hold();
-		dapl_callbacks_wait();
-		dapl_loop_put();
-	}
+	dapl_loop_hold();
+	dapl_callbacks_settle(cno);
+	dapl_loop_put();
 	return DAT_SUCCESS;
 }
 

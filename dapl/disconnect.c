@@ -4,12 +4,12 @@
 #include "dapl/ep.h"
 
 /*
- * Once the peer has asked to disconnect, our requests get this long between completions. A device
- * that flushed work gets as long to say why.
+ * When only the peer has asked to disconnect, our requests get this long between completions. A
+ * device that flushed work gets as long to say why.
  */
 #define PATIENCE (250 * DAPL_MSEC)
-/* How long a graceful disconnect waits for the peer's own requests and its answer. */
-#define FAREWELL_LIMIT (2 * DAPL_SEC)
+/* How long a graceful disconnect waits for the peer's answer, while nothing is received. */
+#define FAREWELL_LIMIT (4 * DAPL_SEC)
 
 static const char *const op_names[] = {
 	[DAPL_OP_SEND] = "send",
@@ -105,15 +105,22 @@ void dapl_ep_abort(struct dapl_ep *ep)
 		tear_down(ep, false);
 }
 
+/* When both ends leave at once, one may find the other already gone. Then nothing broke. */
+static bool both_left(const struct dapl_ep *ep, DAT_DTO_COMPLETION_STATUS failure)
+{
+	const struct dapl_hca *hca = ep->conn->hca;
+
+	return ep->state == DAT_EP_STATE_DISCONNECT_PENDING && hca->port_active &&
+	       (ep->peer_closing || hca->closes_unannounced) &&
+	       (!failure || failure == DAT_DTO_ERR_TRANSPORT || failure == DAT_DTO_ERR_LOCAL_EP);
+}
+
 static DAT_EVENT_NUMBER established_outcome(struct dapl_ep *ep, DAT_EVENT_NUMBER event)
 {
 	const struct dapl_slot failure = inspect(ep).failure;
 
-	/* When both ends leave at once, one may find the other already gone. Nothing broke. */
-	if (ep->state == DAT_EP_STATE_DISCONNECT_PENDING &&
-	    event == DAT_CONNECTION_EVENT_DISCONNECTED &&
-	    (failure.status == DAT_DTO_ERR_TRANSPORT || failure.status == DAT_DTO_ERR_LOCAL_EP))
-		return event;
+	if (both_left(ep, failure.status))
+		return DAT_CONNECTION_EVENT_DISCONNECTED;
 	if (failure.status)
 		dapl_error("%s failed with %s: peer %s, device %s", op_names[failure.op],
 			   status_names[failure.status], dapl_address_format(&ep->remote).text,
@@ -146,17 +153,23 @@ void dapl_ep_rejected(struct dapl_ep *ep, struct dapl_private_data data)
 	finish(ep, DAT_CONNECTION_EVENT_PEER_REJECTED, data);
 }
 
+/* Start the timer, and remember how far the queue whose progress would excuse a delay has come. */
+static void wait_for_progress(struct dapl_ep *ep, enum dapl_direction direction, uint64_t limit)
+{
+	ep->progress = dapl_load(&ep->wq[direction].tail);
+	dapl_timer_start(&ep->timer, dapl_now() + limit);
+}
+
+static bool stalled(const struct dapl_ep *ep, enum dapl_direction direction)
+{
+	return ep->progress == dapl_load(&ep->wq[direction].tail);
+}
+
 static void say_farewell(struct dapl_ep *ep)
 {
 	ep->ending = DAPL_ENDING_FAREWELL;
-	dapl_timer_start(&ep->timer, dapl_now() + FAREWELL_LIMIT);
+	wait_for_progress(ep, DAPL_RECEIVES, FAREWELL_LIMIT);
 	ep->conn->hca->transport->disconnect(ep->conn);
-}
-
-static void be_patient(struct dapl_ep *ep)
-{
-	ep->drained = dapl_load(&ep->wq[DAPL_REQUESTS].tail);
-	dapl_timer_start(&ep->timer, dapl_now() + PATIENCE);
 }
 
 /* Let the requests that are posted by now finish, whether or not the consumer polls for them. */
@@ -176,17 +189,16 @@ static void start_drain(struct dapl_ep *ep)
 	dapl_evd_lock(wq->evd);
 	dapl_wq_drain(wq);
 	dapl_evd_unlock(wq->evd);
-	be_patient(ep);
+	wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
 }
 
 void dapl_ep_peer_closing(struct dapl_ep *ep)
 {
-	if (!established(ep) || ep->ending == DAPL_ENDING_FAREWELL) {
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
-		return;
-	}
 	ep->peer_closing = true;
-	start_drain(ep);
+	if (!established(ep) || ep->ending == DAPL_ENDING_FAREWELL)
+		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
+	else
+		start_drain(ep);
 }
 
 void dapl_ep_attend(struct dapl_job *job)
@@ -204,19 +216,18 @@ void dapl_ep_attend(struct dapl_job *job)
 	} else if (ep->ending == DAPL_ENDING_NONE && found.flushed) {
 		/* Usually the peer has disconnected, and word of it is on its way. */
 		ep->ending = DAPL_ENDING_SUSPECT;
-		be_patient(ep);
+		wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
 	}
 }
 
 static void drain_timer_expired(struct dapl_ep *ep)
 {
 	const struct findings found = inspect(ep);
-	const bool stalled = ep->drained == dapl_load(&ep->wq[DAPL_REQUESTS].tail);
 
-	if (!found.draining || (ep->peer_closing && stalled))
+	if (!found.draining || (ep->state == DAT_EP_STATE_CONNECTED && stalled(ep, DAPL_REQUESTS)))
 		say_farewell(ep);
 	else
-		be_patient(ep);
+		wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
 }
 
 void dapl_ep_timer_expired(struct dapl_timer *timer)
@@ -234,7 +245,10 @@ void dapl_ep_timer_expired(struct dapl_timer *timer)
 		drain_timer_expired(ep);
 		break;
 	case DAPL_ENDING_FAREWELL:
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
+		if (stalled(ep, DAPL_RECEIVES))
+			dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
+		else
+			wait_for_progress(ep, DAPL_RECEIVES, FAREWELL_LIMIT);
 		break;
 	}
 }

@@ -65,6 +65,9 @@ static void count_stream(struct dapl_evd *evd, DAT_COMPLETION_FLAGS mode, int ch
 		evd->solicited_streams += change;
 	if (mode & DAT_COMPLETION_UNSIGNALLED_FLAG)
 		evd->unsignalled_streams += change;
+	/* The waiter may have armed for solicited receives alone. */
+	if (evd->solicited_streams)
+		dapl_evd_wake(evd);
 	dapl_unlock(&evd->obj.lock);
 }
 

@@ -48,8 +48,8 @@ struct dapl_ep {
 	struct dapl_evd *connect_evd;
 	enum dapl_ep_ending ending;
 	bool peer_closing;
-	bool watching;	  /* the request EVD, for the drain */
-	uint32_t drained; /* how far the drain had come when the timer was set */
+	bool watching;	   /* the request EVD, for the drain */
+	uint32_t progress; /* a queue's tail when the timer was set */
 	struct dapl_timer timer;
 	struct dapl_job job; /* something happened on the data path */
 	union dapl_address remote;

@@ -120,9 +120,7 @@ static void append(struct dapl_evd *evd, DAT_EVENT_NUMBER number, const DAT_EVEN
 {
 	struct dapl_event *event;
 
-	/* A push that exceeds the length again is a new overflow. */
-	if (dapl_evd_count(evd) <= evd->length)
-		evd->overflowed = false;
+	dapl_evd_note_room(evd);
 	event = dapl_evd_push(evd);
 	if (event)
 		*event = (struct dapl_event){ .number = number, .data = *data };

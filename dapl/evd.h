@@ -96,9 +96,17 @@ static inline bool dapl_evd_has_waiter(const struct dapl_evd *evd)
 	return dapl_load(&evd->duties) & DAPL_EVD_WAITER;
 }
 
+/* A dequeue does not look at the length, so those who push notice that an overflow is over. */
+static inline void dapl_evd_note_room(struct dapl_evd *evd)
+{
+	if (dapl_evd_count(evd) <= evd->length)
+		evd->overflowed = false;
+}
+
 /* Queue every completion that the transport has. */
 static inline void dapl_evd_drain(struct dapl_evd *evd)
 {
+	dapl_evd_note_room(evd);
 	while (evd->cq && evd->cq->poll(evd->cq))
 		;
 }

@@ -178,7 +178,7 @@ static void ia_destroy(struct dapl_ia *ia)
 	dapl_job_queue(&ia->close_job);
 	while (ia->hca)
 		dapl_control_wait();
-	dapl_callbacks_wait();
+	dapl_callbacks_settle(ia);
 
 	dapl_list_del(&ia->link);
 	free(ia->regions);

@@ -27,12 +27,11 @@ struct dapl_loop {
 	struct dapl_list timers; /* soonest first */
 	struct epoll_event batch[BATCH];
 	int batch_size;
-	uint64_t callbacks_run;
+	const struct dapl_callback *running; /* a copy: the callback frees itself */
 
 	struct dapl_lock queue_lock; /* guards the rest */
 	struct dapl_list jobs;
 	struct dapl_list callbacks;
-	uint64_t callbacks_queued;
 };
 
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
@@ -161,28 +160,51 @@ void dapl_job_cancel(struct dapl_job *job)
 	dapl_unlock(&current->queue_lock);
 }
 
-void dapl_callback_queue(struct dapl_job *job)
+void dapl_callback_queue(struct dapl_callback *callback)
 {
 	struct dapl_loop *loop = current;
 
 	dapl_lock(&loop->queue_lock);
-	dapl_list_add(&loop->callbacks, &job->link);
-	loop->callbacks_queued++;
+	dapl_list_add(&loop->callbacks, &callback->job.link);
 	wake(loop);
 	dapl_unlock(&loop->queue_lock);
 }
 
-void dapl_callbacks_wait(void)
+static bool owned_by(const struct dapl_callback *callback, const void *owner)
+{
+	return callback && (callback->owners[0] == owner || callback->owners[1] == owner);
+}
+
+/* Is a callback of @owner still to run? With @drop, none is afterwards. */
+static bool find_callbacks(struct dapl_loop *loop, const void *owner, bool drop)
+{
+	bool found = false;
+
+	dapl_lock(&loop->queue_lock);
+	dapl_list_for_each(node, &loop->callbacks) {
+		struct dapl_callback *callback = container_of(node, struct dapl_callback, job.link);
+
+		if (!owned_by(callback, owner))
+			continue;
+		found = true;
+		if (drop) {
+			dapl_list_del(node);
+			free(callback);
+		}
+	}
+	dapl_unlock(&loop->queue_lock);
+	return found;
+}
+
+void dapl_callbacks_settle(const void *owner)
 {
 	struct dapl_loop *loop = current;
-	uint64_t queued;
 
-	if (on_thread(loop))
+	if (on_thread(loop)) {
+		find_callbacks(loop, owner, true);
 		return;
-	dapl_lock(&loop->queue_lock);
-	queued = loop->callbacks_queued;
-	dapl_unlock(&loop->queue_lock);
-	while (loop->callbacks_run < queued)
+	}
+	while (find_callbacks(loop, owner, false) || owned_by(loop->running, owner))
 		dapl_control_wait();
 }
 
@@ -219,17 +241,21 @@ static void run_timers(struct dapl_loop *loop)
 	}
 }
 
-static void run_callbacks(struct dapl_loop *loop)
+/* One at a time, between rounds: a busy agent must not keep the thread from its other work. */
+static void run_callback(struct dapl_loop *loop)
 {
-	struct dapl_job *job;
+	struct dapl_job *job = take(loop, &loop->callbacks);
+	struct dapl_callback copy;
 
-	while ((job = take(loop, &loop->callbacks))) {
-		dapl_control_unlock();
-		job->run(job);
-		dapl_control_lock();
-		loop->callbacks_run++;
-		dapl_control_broadcast();
-	}
+	if (!job)
+		return;
+	copy = *container_of(job, struct dapl_callback, job);
+	loop->running = &copy;
+	dapl_control_unlock();
+	job->run(job);
+	dapl_control_lock();
+	loop->running = NULL;
+	dapl_control_broadcast();
 }
 
 /* Sleep until there is something to do, and do it. */
@@ -242,7 +268,9 @@ static void run_round(struct dapl_loop *loop)
 	char bytes[256];
 
 	dapl_lock(&loop->queue_lock);
-	deadline = dapl_list_empty(&loop->jobs) ? first_deadline(loop) : 0;
+	deadline = first_deadline(loop);
+	if (!dapl_list_empty(&loop->jobs) || (!loop->running && !dapl_list_empty(&loop->callbacks)))
+		deadline = 0;
 	dapl_unlock(&loop->queue_lock);
 
 	loop->sleeps_until = deadline;
@@ -297,7 +325,7 @@ static void *event_thread(void *arg)
 	dapl_control_lock();
 	while (loop->users) {
 		run_round(loop);
-		run_callbacks(loop);
+		run_callback(loop);
 	}
 	detached = loop->detached;
 	dapl_control_unlock();

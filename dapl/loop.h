@@ -51,6 +51,12 @@ struct dapl_job {
 	struct dapl_list link;
 };
 
+/* A call into the consumer. It begins a block from malloc(), which its job frees. */
+struct dapl_callback {
+	struct dapl_job job;
+	const void *owners[2];
+};
+
 /*
  * All of these need the control lock, and a reference to the thread. The first reference starts
  * it. Dropping the last one joins it, without the lock; on the thread itself, it detaches it.
@@ -72,12 +78,12 @@ static inline bool dapl_timer_running(const struct dapl_timer *timer)
 
 void dapl_job_cancel(struct dapl_job *job);
 
-/* Wait for the consumer's callbacks that were queued so far, unless this is one of them. */
-void dapl_callbacks_wait(void);
+/* Wait until the callbacks of @owner have run. Called from a callback, drop them instead. */
+void dapl_callbacks_settle(const void *owner);
 
 /* These two need no lock, and may be called under any. A callback runs with no lock held. */
 void dapl_job_queue(struct dapl_job *job);
-void dapl_callback_queue(struct dapl_job *job);
+void dapl_callback_queue(struct dapl_callback *callback);
 
 /* In the child of a fork(): forget the parent's thread, and drop the control lock. */
 void dapl_loop_abandon(void);

@@ -40,6 +40,7 @@ struct dapl_hca {
 	struct in6_addr gid;
 	DAT_COUNT max_private_data;
 	bool reads_need_remote_write;
+	bool closes_unannounced; /* the peer's disconnect can look like a failure */
 	bool immediate_data;
 	bool atomics;
 };

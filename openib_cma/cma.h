@@ -39,6 +39,7 @@ struct cma_hca {
 	struct dapl_list listeners;
 	struct dapl_list cqs;
 	struct dapl_timer patrol;
+	bool deaf;   /* its channel gives no more events */
 	bool closed; /* it lives on only for connections that are parked */
 };
 

@@ -27,13 +27,14 @@ void cma_conn_destroy(struct cma_conn *conn)
 }
 
 /*
- * A record goes once the core has let go of it. But on iWARP, destroying a connect that is in
+ * A record goes once the core has let go of it. But on iWARP, destroying a handshake that is in
  * flight blocks until it ends: such a record stays parked until its last event.
  */
 enum dapl_verdict cma_conn_verdict(const struct cma_conn *conn)
 {
 	const struct cma_device *device = to_hca(conn->conn.hca)->device;
-	const bool parked = device->iwarp && conn->state == CMA_CONNECTING;
+	const bool parked = device->iwarp && !to_hca(conn->conn.hca)->deaf &&
+			    (conn->state == CMA_CONNECTING || conn->state == CMA_ACCEPTING);
 
 	return conn->released && !parked ? DAPL_DESTROY : DAPL_KEEP;
 }
@@ -197,6 +198,16 @@ static void dispatch(struct cma_hca *hca, struct rdma_cm_event *event)
 		rdma_destroy_id(id);
 }
 
+static void go_deaf(struct cma_hca *hca)
+{
+	dapl_error("the kernel gives no RDMA events to a process that has changed its credentials");
+	hca->deaf = true;
+	dapl_watch_stop(&hca->events);
+	cma_device_removed(hca->device);
+	dapl_list_for_each(node, &hca->conns)
+		dapl_job_queue(&container_of(node, struct cma_conn, link)->reap);
+}
+
 void cma_dispatch_events(struct dapl_watch *watch, uint32_t events)
 {
 	struct cma_hca *hca = container_of(watch, struct cma_hca, events);
@@ -210,11 +221,8 @@ void cma_dispatch_events(struct dapl_watch *watch, uint32_t events)
 			dispatch(hca, event);
 			continue;
 		}
-		if (errno == EACCES) {
-			dapl_error("the kernel refuses RDMA events after a change of credentials");
-			dapl_watch_stop(watch);
-			cma_device_removed(hca->device);
-		}
+		if (errno == EACCES)
+			go_deaf(hca);
 		return;
 	}
 }

@@ -176,6 +176,13 @@ void cma_device_abandon_all(void)
 
 		dapl_list_for_each(member, &device->hcas) {
 			close(hca_of(member)->channel->fd);
+			dapl_list_for_each(entry, &hca_of(member)->conns) {
+				const struct cma_conn *conn =
+					container_of(entry, struct cma_conn, link);
+
+				if (conn->probe.active)
+					close(conn->probe.fd);
+			}
 			dapl_list_for_each(entry, &hca_of(member)->cqs) {
 				const struct cma_cq *cq = container_of(entry, struct cma_cq, link);
 

@@ -94,6 +94,7 @@ static DAT_RETURN describe(struct cma_hca *hca)
 	memcpy(&base->gid, &hca->anchor->route.addr.addr.ibaddr.sgid, sizeof(base->gid));
 	base->max_private_data = device->iwarp ? IWARP_PRIVATE_DATA : IB_PRIVATE_DATA;
 	base->reads_need_remote_write = device->iwarp;
+	base->closes_unannounced = device->iwarp;
 	base->immediate_data = !device->iwarp;
 	base->atomics = !device->iwarp && device->attr.atomic_cap != IBV_ATOMIC_NONE;
 	return DAT_SUCCESS;
