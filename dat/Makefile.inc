@@ -18,8 +18,8 @@ DAT_CONF_FILES = dat/api.h dat/conf.c dat/conf.h dat/conf_file.c dat/text.c dat/
 DAT_CONF_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
 
 lib_LTLIBRARIES += libdat2.la
-libdat2_la_SOURCES = $(DAT_CONF_FILES) dat/dispatch.c dat/entries.c dat/handles.c dat/ia.c \
-	dat/internal.h dat/library.c dat/lock.c dat/log.c dat/provider.c dat/strerror.c
+libdat2_la_SOURCES = $(DAT_CONF_FILES) dat/builtin.c dat/dispatch.c dat/entries.c dat/handles.c \
+	dat/ia.c dat/internal.h dat/library.c dat/lock.c dat/log.c dat/provider.c dat/strerror.c
 libdat2_la_CPPFLAGS = $(DAT_CONF_CPPFLAGS)
 libdat2_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libdat2_la_LDFLAGS = -version-info 2:0:0 -Wl,--version-script=$(srcdir)/dat/libdat2.map

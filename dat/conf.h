@@ -32,6 +32,8 @@ struct dat_conf_sink {
 /* Takes any bytes, in time linear in size, and allocates nothing. */
 void dat_conf_parse(const void *data, size_t size, const struct dat_conf_sink *sink);
 
+/* The file that DAT_OVERRIDE names, or null. */
+const char *dat_conf_override(void);
 /* The file in force, or null if there is none. */
 const char *dat_conf_path(void);
 void dat_conf_read(const char *path, const struct dat_conf_sink *sink);

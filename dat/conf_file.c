@@ -9,6 +9,14 @@
 
 #include "conf.h"
 
+const char *dat_conf_override(void)
+{
+	/* The file names code to load, so the caller of a set-uid program may not choose it. */
+	const char *path = secure_getenv("DAT_OVERRIDE");
+
+	return path && *path ? path : NULL;
+}
+
 const char *dat_conf_path(void)
 {
 	static const char *const places[] = {
@@ -17,11 +25,10 @@ const char *dat_conf_path(void)
 		"/etc/rdma/dat.conf",
 		"/usr/local/etc/dat.conf",
 	};
-	/* The file names code to load, so the caller of a set-uid program may not choose it. */
-	const char *override = secure_getenv("DAT_OVERRIDE");
+	const char *override = dat_conf_override();
 	struct stat st;
 
-	if (override && *override)
+	if (override)
 		return override;
 	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]); i++)
 		if (!stat(places[i], &st))

@@ -127,8 +127,7 @@ static void read_conf(void)
 	const char *path = dat_conf_path();
 
 	if (!path) {
-		dat_log(DAT_LOG_ERROR, "libdat2: there is no dat.conf: create " SYSCONFDIR
-				       "/dat.conf, or name a file in DAT_OVERRIDE");
+		dat_log(DAT_LOG_GENERAL, "libdat2: there is no dat.conf");
 		return;
 	}
 	conf_path = strdup(path);
@@ -147,8 +146,11 @@ void dat_entries_hold(void)
 {
 	const int cancel = dat_lock();
 
-	if (!filled)
+	if (!filled) {
 		read_conf();
+		if (!dat_conf_override())
+			dat_builtin_add_entries();
+	}
 	filled = true;
 	holds++;
 	dat_unlock(cancel);
@@ -169,7 +171,7 @@ struct dat_entry *dat_entries_first(void)
 
 const char *dat_entries_source(void)
 {
-	return conf_path ? conf_path : "dat.conf";
+	return conf_path ? conf_path : SYSCONFDIR "/dat.conf (absent)";
 }
 
 static bool in_use(void)

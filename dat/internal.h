@@ -55,6 +55,7 @@ struct dat_entry {
 	char *library; /* null for a provider that the program itself registered */
 	char *ia_params;
 	bool is_default;
+	bool built_in;
 	bool listed; /* the first default entry with this info */
 
 	/* Under the lock. */
@@ -81,6 +82,11 @@ bool dat_info_equal(const DAT_PROVIDER_INFO *a, const DAT_PROVIDER_INFO *b);
 /* DAT_NO_SUBTYPE if the entry can serve the request; otherwise why not. */
 DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
 				      const DAT_PROVIDER_INFO *request);
+
+/* builtin.c */
+
+/* Under the lock, once dat.conf has been read. */
+void dat_builtin_add_entries(void);
 
 /* library.c */
 

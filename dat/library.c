@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Finds and loads a provider's shared library. */
 #include <dlfcn.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,23 @@
 #include <unistd.h>
 
 #include "internal.h"
+
+static const char *own_name;
+static char own_dir[PATH_MAX]; /* absolute, or empty */
+
+/* The loader's name for this library may be relative, and the program may change directory. */
+__attribute__((constructor)) static void find_self(void)
+{
+	char name[PATH_MAX];
+	Dl_info self;
+
+	if (!dladdr(own_dir, &self))
+		return;
+	own_name = self.dli_fname;
+	if (snprintf(name, sizeof(name), "%s", own_name) >= PATH_MAX || !strchr(name, '/') ||
+	    !realpath(dirname(name), own_dir))
+		*own_dir = '\0';
+}
 
 static bool found_in(const char *dir, size_t length, const char *name, char path[PATH_MAX])
 {
@@ -31,31 +49,35 @@ static bool on_library_path(const char *name)
 	return false;
 }
 
-/* A bare name means LD_LIBRARY_PATH, then the directory of this library, then the system's. */
-static void *load(const char *name)
+/* Some providers do not link libdat2: they look for it in the global scope. */
+static void become_global(void)
 {
-	static const char anchor;
+	void *global = own_name ? dlopen(own_name, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL) : NULL;
+
+	if (global)
+		dlclose(global);
+}
+
+/*
+ * A bare name means LD_LIBRARY_PATH, then the directory of this library, then the system's.
+ * A built-in entry means the provider that came with this library, so there its directory is first.
+ */
+static void *load(const struct dat_entry *entry)
+{
+	const char *name = entry->library;
 	char path[PATH_MAX];
-	Dl_info self;
 
-	if (dladdr(&anchor, &self)) {
-		const char *file = self.dli_fname;
-		/* Some providers do not link libdat2: they look for it in the global scope. */
-		void *global = dlopen(file, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
-
-		if (global)
-			dlclose(global);
-		if (file[0] == '/' && !strchr(name, '/') && !on_library_path(name) &&
-		    found_in(file, strrchr(file, '/') - file, name, path))
-			name = path;
-	}
+	become_global();
+	if (*own_dir && !strchr(name, '/') && (entry->built_in || !on_library_path(name)) &&
+	    found_in(own_dir, strlen(own_dir), name, path))
+		name = path;
 	dat_log(DAT_LOG_LIBRARIES, "libdat2: loading %s", name);
 	return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 
 bool dat_library_open(const struct dat_entry *entry, struct dat_library *library)
 {
-	void *handle = load(entry->library);
+	void *handle = load(entry);
 
 	if (!handle) {
 		dat_log(DAT_LOG_ERROR, "%s: cannot load the provider of %s: %s", entry->origin,

@@ -1,6 +1,6 @@
 # Tests of the headers and the registry. They need no device.
 REGISTRY_CHECKS = test/registry/abi test/registry/headers test/registry/install-conf \
-	test/registry/loading test/registry/setuid
+	test/registry/loading test/registry/places test/registry/setuid
 TESTS += $(REGISTRY_CHECKS)
 EXTRA_DIST += $(REGISTRY_CHECKS) test/registry/abi-probe test/registry/mended.c \
 	test/registry/test.conf
@@ -10,9 +10,11 @@ check_LTLIBRARIES += test/registry/libdattiny.la
 test_registry_libdattiny_la_SOURCES = test/registry/tiny.c test/registry/tiny.h
 test_registry_libdattiny_la_LDFLAGS = -module -avoid-version -rpath $(libdir)
 
-check_PROGRAMS += test/registry/list test/registry/cycle
+check_PROGRAMS += test/registry/adapters test/registry/list test/registry/cycle
+test_registry_adapters_LDFLAGS = -export-dynamic
+test_registry_adapters_LDADD = -ldl
 test_registry_list_SOURCES = test/registry/list.c $(DAT_CONF_FILES)
-test_registry_list_CPPFLAGS = $(DAT_CONF_CPPFLAGS)
+test_registry_list_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"/prefix/etc"'
 test_registry_cycle_LDFLAGS = -export-dynamic
 test_registry_cycle_LDADD = -ldl
 
