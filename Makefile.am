@@ -8,6 +8,7 @@ AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(WERROR)
 lib_LTLIBRARIES =
 bin_PROGRAMS =
 noinst_PROGRAMS =
+dist_man_MANS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
@@ -16,5 +17,6 @@ EXTRA_DIST = LICENSE
 
 include dat/Makefile.inc
 include dapl/Makefile.inc
+include tools/Makefile.inc
 include doc/Makefile.inc
 include test/Makefile.inc

@@ -1,0 +1,36 @@
+# The tools. They use the public API alone, so they run on any provider.
+TOOLS_COMMON = tools/common/json.c tools/common/json.h tools/common/report.c tools/common/report.h
+
+bin_PROGRAMS += datperf
+dist_man_MANS += doc/man/datperf.1
+datperf_LDADD = libdat2.la
+datperf_SOURCES = \
+	tools/datperf/adapter.c \
+	tools/datperf/adapter.h \
+	tools/datperf/await.c \
+	tools/datperf/await.h \
+	tools/datperf/batch.c \
+	tools/datperf/batch.h \
+	tools/datperf/channel.c \
+	tools/datperf/channel.h \
+	tools/datperf/child.c \
+	tools/datperf/child.h \
+	tools/datperf/connect.c \
+	tools/datperf/control.c \
+	tools/datperf/control.h \
+	tools/datperf/link.c \
+	tools/datperf/link.h \
+	tools/datperf/main.c \
+	tools/datperf/options.c \
+	tools/datperf/options.h \
+	tools/datperf/output.c \
+	tools/datperf/output.h \
+	tools/datperf/payload.c \
+	tools/datperf/payload.h \
+	tools/datperf/rdma.c \
+	tools/datperf/send.c \
+	tools/datperf/stats.c \
+	tools/datperf/stats.h \
+	tools/datperf/sweep.c \
+	tools/datperf/sweep.h \
+	$(TOOLS_COMMON)

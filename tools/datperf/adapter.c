@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* An open adapter, its addresses and its registered memory. */
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/common/report.h"
+#include "tools/datperf/adapter.h"
+
+static DAT_RETURN try_open(struct adapter *adapter, const char *name)
+{
+	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
+
+	snprintf(adapter->name, sizeof(adapter->name), "%s", name);
+	return dat_ia_open(adapter->name, 8, &async_evd, &adapter->ia);
+}
+
+static void open_first(struct adapter *adapter)
+{
+	DAT_PROVIDER_INFO *entries, **list;
+	DAT_COUNT count = 0, i;
+
+	/* With no room, this fails and gives the count. */
+	dat_registry_list_providers(0, &count, NULL);
+	if (count <= 0)
+		fatal("no adapter is listed: see dat.conf, or the file that DAT_OVERRIDE names");
+	entries = calloc(count, sizeof(*entries));
+	list = calloc(count, sizeof(DAT_PROVIDER_INFO *));
+	if (!entries || !list)
+		fatal("out of memory");
+	for (i = 0; i < count; i++)
+		list[i] = &entries[i];
+	must(dat_registry_list_providers(count, &count, list), "list the adapters");
+	for (i = 0; i < count; i++)
+		if (try_open(adapter, entries[i].ia_name) == DAT_SUCCESS)
+			break;
+	free(list);
+	free(entries);
+	if (i == count)
+		fatal("none of the %d listed adapters opens: name one with --adapter to see why",
+		      count);
+}
+
+static void open_named(struct adapter *adapter, const char *name)
+{
+	const DAT_RETURN ret = try_open(adapter, name);
+
+	if (ret != DAT_SUCCESS) {
+		const struct return_text code = describe_return(ret);
+
+		fatal("cannot open the adapter '%s': %s", name, code.text);
+	}
+}
+
+void adapter_open(struct adapter *adapter, const char *name)
+{
+	DAT_EVD_HANDLE async_evd;
+
+	if (name)
+		open_named(adapter, name);
+	else
+		open_first(adapter);
+	must(dat_ia_query(adapter->ia, &async_evd, DAT_IA_FIELD_ALL, &adapter->attr,
+			  DAT_PROVIDER_FIELD_ALL, &adapter->provider),
+	     "query the adapter");
+	must(dat_pz_create(adapter->ia, &adapter->pz), "create a protection zone");
+}
+
+void adapter_close(struct adapter *adapter)
+{
+	must(dat_ia_close(adapter->ia, DAT_CLOSE_ABRUPT_FLAG), "close the adapter");
+}
+
+DAT_EVD_HANDLE adapter_create_evd(const struct adapter *adapter, DAT_COUNT length,
+				  DAT_EVD_FLAGS flags)
+{
+	DAT_EVD_HANDLE evd;
+
+	must(dat_evd_create(adapter->ia, length, DAT_HANDLE_NULL, flags, &evd), "create an EVD");
+	return evd;
+}
+
+struct region adapter_allocate(const struct adapter *adapter, size_t size)
+{
+	DAT_REGION_DESCRIPTION where;
+	struct region region;
+	DAT_LMR_HANDLE lmr;
+	DAT_VADDR address;
+	DAT_VLEN length;
+
+	if (posix_memalign(&where.for_va, sysconf(_SC_PAGESIZE), size))
+		fatal("cannot allocate %zu bytes", size);
+	region.bytes = memset(where.for_va, 0, size);
+	must(dat_lmr_create(adapter->ia, DAT_MEM_TYPE_VIRTUAL, where, size, adapter->pz,
+			    DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &region.lmr_context,
+			    &region.rmr_context, &length, &address),
+	     "register the buffers (see `ulimit -l`)");
+	return region;
+}
+
+static socklen_t length_of(const struct sockaddr *address)
+{
+	return address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
+						sizeof(struct sockaddr_in);
+}
+
+void adapter_resolve(const struct adapter *adapter, const char *host,
+		     struct sockaddr_storage *address)
+{
+	const struct sockaddr *own = adapter->attr.ia_address_ptr;
+	const struct addrinfo hints = { .ai_family = own->sa_family, .ai_socktype = SOCK_STREAM };
+	struct addrinfo *found;
+	int error;
+
+	if (!host) {
+		memcpy(address, own, length_of(own));
+		return;
+	}
+	error = getaddrinfo(host, NULL, &hints, &found);
+	if (error)
+		fatal("cannot find the host '%s': %s", host, gai_strerror(error));
+	memcpy(address, found->ai_addr, found->ai_addrlen);
+	freeaddrinfo(found);
+}
+
+struct address_text describe_address(const struct sockaddr *address)
+{
+	struct address_text out;
+
+	if (getnameinfo(address, length_of(address), out.text, sizeof(out.text), NULL, 0,
+			NI_NUMERICHOST))
+		snprintf(out.text, sizeof(out.text), "unknown");
+	return out;
+}

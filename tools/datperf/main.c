@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* datperf measures a DAT adapter. This file plays the client, the server, or starts both. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tools/datperf/child.h"
+#include "tools/datperf/control.h"
+#include "tools/datperf/sweep.h"
+
+/* Where a client finds its server. */
+struct rendezvous {
+	char adapter[DAT_NAME_MAX_LENGTH];
+	uint16_t port;
+};
+
+static void tell_person(const struct link *link)
+{
+	const struct address_text address = describe_address(link->adapter.attr.ia_address_ptr);
+
+	printf("Listening on %s, address %s, port %u\n", link->adapter.name, address.text,
+	       (unsigned int)link->port);
+	flush_stdout();
+}
+
+static void tell_parent(const struct link *link, int fd)
+{
+	struct rendezvous where = { .port = link->port };
+
+	memcpy(where.adapter, link->adapter.name, sizeof(where.adapter));
+	if (write(fd, &where, sizeof(where)) != sizeof(where))
+		fatal("cannot tell the client where to connect: %s", strerror(errno));
+	close(fd);
+}
+
+/* parent_fd is -1 in a server that was started by itself. */
+static void run_server(const struct options *options, int parent_fd)
+{
+	struct batch batch;
+	struct link link;
+
+	link_open(&link, options->adapter, options->server_cpu);
+	link_listen(&link, options->port);
+	report_set_role("server");
+	if (parent_fd < 0)
+		tell_person(&link);
+	else
+		tell_parent(&link, parent_fd);
+	control_adopt(&link);
+	while (control_next_batch(&link, &batch))
+		batch_serve(&link, &batch);
+	link_close(&link);
+}
+
+static void run_client(const struct options *options, const char *adapter, uint16_t port)
+{
+	static struct result results[MAX_RESULTS];
+	struct link link;
+	size_t count;
+
+	link_open(&link, adapter, options->client_cpu);
+	link_aim(&link, options->host, port, options->timeout_ns);
+	count = sweep(&link, options, results);
+	link_close(&link);
+	if (!options->host)
+		child_join();
+	if (options->json)
+		print_json(&link, results, count);
+}
+
+/* An open adapter does not survive a fork, so the fork comes first. */
+static void run_both(const struct options *options)
+{
+	struct rendezvous where;
+	int fds[2];
+
+	if (pipe2(fds, O_CLOEXEC))
+		fatal("cannot make a pipe: %s", strerror(errno));
+	if (child_start()) {
+		close(fds[0]);
+		run_server(options, fds[1]);
+		return;
+	}
+	close(fds[1]);
+	if (read(fds[0], &where, sizeof(where)) != sizeof(where)) {
+		child_join();
+		fatal("the server did not start");
+	}
+	close(fds[0]);
+	run_client(options, where.adapter, where.port);
+}
+
+/* A connection can cost descriptors. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+
+	options_parse(&options, argc, argv);
+	raise_descriptor_limit();
+	if (options.server)
+		run_server(&options, -1);
+	else if (options.host)
+		run_client(&options, options.adapter, options.port);
+	else
+		run_both(&options);
+	return EXIT_SUCCESS;
+}
