@@ -6,10 +6,11 @@
 #include "tools/datperf/await.h"
 #include "tools/datperf/stats.h"
 
-/* Each spin is of the order of 50 microseconds: far longer than a round trip. */
 enum {
-	DEQUEUES_PER_YIELD = 1 << 12,
-	LOADS_PER_YIELD = 1 << 17,
+	/* Each of these takes microseconds, so a quick round trip never reads the clock here. */
+	DEQUEUES_PER_CHECK = 1 << 8,
+	LOADS_PER_CHECK = 1 << 13,
+	YIELD_AFTER_US = 20,
 	LOOK_EVERY_US = 100000,
 };
 
@@ -50,7 +51,8 @@ __attribute__((cold)) static void give_way(const struct watch *watch, struct sta
 		check_timeout(watch, stall->looked - stall->began);
 		stall->looked = now;
 	}
-	sched_yield();
+	if (now - stall->began > YIELD_AFTER_US * UINT64_C(1000))
+		sched_yield();
 }
 
 void await_polling(const struct watch *watch, DAT_EVD_HANDLE evd, DAT_EVENT *event)
@@ -64,7 +66,7 @@ void await_polling(const struct watch *watch, DAT_EVD_HANDLE evd, DAT_EVENT *eve
 			return;
 		if (DAT_GET_TYPE(ret) != DAT_QUEUE_EMPTY)
 			fatal_return(ret, "dequeue an event");
-		if (spins % DEQUEUES_PER_YIELD == 0)
+		if (spins % DEQUEUES_PER_CHECK == 0)
 			give_way(watch, &stall);
 	}
 }
@@ -95,7 +97,7 @@ uint8_t await_change(const struct watch *watch, const uint8_t *byte, uint8_t old
 
 		if (value != old)
 			return value;
-		if (spins % LOADS_PER_YIELD == 0)
+		if (spins % LOADS_PER_CHECK == 0)
 			give_way(watch, &stall);
 	}
 }

@@ -73,8 +73,8 @@ static void write_pong(struct link *link, const struct batch *batch)
 }
 
 const struct loop write_latency = {
-	.client = { expect_fence, write_ping, .gets_data = true },
-	.server = { expect_fence, write_pong, .gets_data = true },
+	.client = { .expect = expect_fence, .run = write_ping, .gets_data = true },
+	.server = { .expect = expect_fence, .run = write_pong, .gets_data = true },
 };
 
 static void stream_writes(struct link *link, const struct batch *batch)
@@ -96,8 +96,8 @@ static void stream_writes(struct link *link, const struct batch *batch)
 }
 
 const struct loop write_bandwidth = {
-	.client = { expect_fence, stream_writes },
-	.server = { expect_fence, answer_fence, .gets_data = true },
+	.client = { .expect = expect_fence, .run = stream_writes },
+	.server = { .expect = expect_fence, .run = answer_fence, .gets_data = true },
 };
 
 /* The source never changes, so we spoil the last byte, and each read must put it right. */

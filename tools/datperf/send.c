@@ -61,8 +61,8 @@ static void pong(struct link *link, const struct batch *batch)
 }
 
 const struct loop send_latency = {
-	.client = { expect_pingpong, ping, .gets_data = true },
-	.server = { expect_pingpong, pong, .gets_data = true },
+	.client = { .expect = expect_pingpong, .run = ping, .gets_data = true },
+	.server = { .expect = expect_pingpong, .run = pong, .gets_data = true },
 };
 
 /* The receiver sends a credit each time that it has reposted this many, and after the last. */
@@ -155,6 +155,6 @@ static void stream_in(struct link *link, const struct batch *batch)
 }
 
 const struct loop send_bandwidth = {
-	.client = { expect_credits, stream_out },
-	.server = { expect_stream, stream_in, .gets_data = true },
+	.client = { .expect = expect_credits, .run = stream_out },
+	.server = { .expect = expect_stream, .run = stream_in, .gets_data = true },
 };
