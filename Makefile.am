@@ -18,5 +18,6 @@ EXTRA_DIST = LICENSE
 include dat/Makefile.inc
 include dapl/Makefile.inc
 include tools/Makefile.inc
+include examples/Makefile.inc
 include doc/Makefile.inc
 include test/Makefile.inc

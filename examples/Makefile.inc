@@ -1,0 +1,4 @@
+# The examples. They get none of the project's defines, as they get none from a reader.
+check_PROGRAMS += examples/pingpong
+examples_pingpong_CPPFLAGS = -I$(srcdir)/dat/include
+examples_pingpong_LDADD = libdat2.la
