@@ -2,6 +2,6 @@
 include test/registry/Makefile.inc
 include test/suites/Makefile.inc
 
-EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup
+EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup test/rdma-vm-siw.sed
 EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients
 EXTRA_DIST += scripts/common.sh scripts/lint scripts/test
