@@ -9,7 +9,7 @@ PATH+=:/usr/sbin:/sbin
 declare -A packages=(
 	[build]='autoconf automake libtool make gcc libc6-dev pkgconf libibverbs-dev librdmacm-dev
 		ibverbs-providers'
-	[test]='check g++ iproute2 dapl2-utils libdapl2 libdapl-dev'
+	[test]='check g++ perl iproute2 dapl2-utils libdapl2 libdapl-dev'
 	[guest]='qemu-system-x86 busybox-static binutils cpio kmod libelf1 xz-utils zstd'
 	[lint]='clang-format clang-tidy cppcheck shellcheck git'
 )
@@ -67,26 +67,36 @@ quietly() {
 	die "failed: $*"
 }
 
-# configure_project [OPTION...]: configure $build, unless it already is with these options.
-# It is configured again when Check has been installed since, or the tests would be left out.
-# shellcheck disable=SC2120 # most callers have no option
-configure_project() {
-	local option stale=''
-	if [[ -e $build/Makefile && -x $top/configure ]]; then
-		for option; do
-			[[ $("$build/config.status" --config) = *"$option"* ]] || stale=yes
-		done
-		if grep -qx 'HAVE_CHECK_TRUE=.#.' "$build/config.log" && pkg-config check; then
-			stale=yes
-		fi
-		[ -n "$stale" ] || return 0
-	fi
+# Is $build configured, with these options? Not if Check has been installed since: the tests
+# would be left out.
+is_configured() { # [OPTION...]
+	local option
+	[[ -e $build/Makefile && -x $top/configure ]] || return
+	for option; do
+		[[ $("$build/config.status" --config) = *"$option"* ]] || return
+	done
+	! { grep -qx 'HAVE_CHECK_TRUE=.#.' "$build/config.log" && pkg-config check; }
+}
+
+# configure_build [OPTION...]: configure $build if need be, and leave the source tree alone.
+configure_build() {
+	! is_configured "$@" || return 0
 	say "configuring in $build"
-	[[ -x $top/configure && ! -e $top/.git ]] || quietly autoreconf -fi "$top"
 	mkdir -p "$build"
 	quietly env -C "$build" "$top/configure" "$@"
 	quietly make -C "$build" clean
 }
+
+# configure_project [OPTION...]: the same, but first make the configure script in a checkout.
+# shellcheck disable=SC2120 # most callers have no option
+configure_project() {
+	! is_configured "$@" || return 0
+	[[ -x $top/configure && ! -e $top/.git ]] || quietly autoreconf -fi "$top"
+	configure_build "$@"
+}
+
+# Starts to fill the guest's cache. Its next user waits for that, and reports what goes wrong.
+prefetch_guest() { "$top/test/rdma-vm-setup" >/dev/null 2>&1 & }
 
 # build_project [MAKE_ARG...]
 build_project() {

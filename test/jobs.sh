@@ -1,9 +1,15 @@
 # The jobs of scripts/test: one table, and the functions that its rows call.
 # shellcheck shell=bash disable=SC2154 # scripts/common.sh sets $build
 
-# Rows with the same PLACE run one after another: "host" natively, any other in one boot of a
-# guest. Places start in this order, two at a time. The suites may take links down, which
-# rxe does not survive, so nothing follows them in a boot.
+# Rows with the same PLACE run one after another. Places start in this order, two at a time:
+#
+#   host     natively. Its jobs mostly sleep, so it runs beside the two
+#   hostN    natively, for jobs that keep a core busy, such as those that call use_build
+#   guestN   in one boot of a guest with two processors
+#   smallN   the same with one, which costs less: a polling client cannot spin on a second core
+#
+# The suites may take links down, which rxe does not survive, so nothing follows them in a boot.
+# The stock clients have fixed ports, so all of their native jobs share a place.
 #
 # NEEDS lists need_* functions. COMMAND ends its output with "N passed, N failed[, N skipped]",
 # and finds the suite or case that the user chose in $only.
@@ -12,14 +18,14 @@ job_table() {
 		# NAME        PLACE   NEEDS  COMMAND
 		check         host    check  make_check
 		stock-rxe     guest1  stock  stock rxe ours ours
-		provider-rxe  guest1  stock  stock rxe our-provider our-provider
-		registry-rxe  guest1  stock  stock rxe our-registry our-registry
-		client-rxe    guest1  stock  stock rxe ours debian
 		suites-rxe    guest1  check  suites rxe
+		provider-rxe  small1  stock  stock rxe our-provider our-provider
+		registry-rxe  small1  stock  stock rxe our-registry our-registry
+		client-rxe    small1  stock  stock rxe ours debian
+		provider-siw  small2  stock  stock siw our-provider our-provider
+		registry-siw  small2  stock  peer_to_peer stock siw our-registry our-registry
+		server-rxe    small2  stock  stock rxe debian ours
 		stock-siw     guest2  stock  stock siw ours ours
-		provider-siw  guest2  stock  stock siw our-provider our-provider
-		registry-siw  guest2  stock  stock siw our-registry our-registry
-		server-rxe    guest2  stock  stock rxe debian ours
 		suites-siw    guest2  check  suites siw
 	TABLE
 }
@@ -116,6 +122,17 @@ stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 		"$top/test/stock-clients" "${adapters[0]}" "$address" "$stock_cases" "$only"
 }
 
+# siw fails a connect if the acceptor's data is there before it has read the acceptor's reply.
+# dapltest's speed tests send that early, and Debian's provider lets them. In peer-to-peer mode
+# the acceptor is not connected until the reply has been read. Our provider is tested without it.
+peer_to_peer() { # COMMAND...
+	local setting=/sys/module/siw/parameters/peer_to_peer status
+	echo 1 >"$setting" || return
+	"$@"
+	status=$?
+	echo 0 >"$setting" && return "$status"
+}
+
 suites() { # ADAPTER
 	local program=$build/test/dapl-test registry
 	# The provider is named by its path; the registry is the loader's choice, so check it.
@@ -137,8 +154,19 @@ suites() { # ADAPTER
 	"$program"
 }
 
+# use_build NAME [CONFIGURE_ARG...]: for the rest of this job, $build is a build of its own,
+# with its libraries made. For example:
+#
+#   check_ubsan() { use_build ubsan CFLAGS='-O1 -fsanitize=undefined' && make_check; }
+use_build() {
+	build=$build/variants/$1
+	configure_build "${@:2}"
+	quietly make -C "$build" -j"$(nproc)"
+}
+
 make_check() {
-	make -C "$build" --no-print-directory check VERBOSE=1 ${only:+"TESTS=$only"} | awk '
+	make -C "$build" -j"$(nproc)" --no-print-directory check VERBOSE=1 \
+		${only:+"TESTS=$only"} | awk '
 		{ print }
 		/^# [A-Z]+: +[0-9]+$/ && !($2 in n) { n[$2] = $3 }
 		END {
