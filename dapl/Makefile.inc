@@ -60,7 +60,25 @@ libdaplofa_la_SOURCES = \
 	openib_cma/memory.c \
 	openib_cma/passive.c \
 	openib_cma/post.c \
-	openib_cma/qp.c
+	openib_cma/qp.c \
+	shm/active.c \
+	shm/attach.c \
+	shm/bell.c \
+	shm/conn.c \
+	shm/copy.c \
+	shm/copy.h \
+	shm/cq.c \
+	shm/direct.c \
+	shm/hca.c \
+	shm/issue.c \
+	shm/keys.c \
+	shm/memfd.c \
+	shm/passive.c \
+	shm/receiver.c \
+	shm/sender.c \
+	shm/shm.h \
+	shm/socket.c \
+	shm/wire.h
 libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden
 # Never unloaded: stale handles point into it, and the event thread may outlive the last close.
 libdaplofa_la_LDFLAGS = -version-info 2:0:0 -Wl,-z,nodelete \

@@ -47,6 +47,9 @@ struct dapl_evd {
 	DAT_COUNT length;
 	DAT_COUNT threshold; /* the waiter's */
 	atomic_uint wakes;   /* what the waiter sleeps on, if there is no CQ */
+	unsigned int
+		spin_penalty; /* how many waits the next spin that fails will cost their spin */
+	unsigned int spins_to_skip;
 
 	/* Written under the control lock too. */
 	struct dapl_cno *cno;
@@ -107,8 +110,8 @@ static inline void dapl_evd_note_room(struct dapl_evd *evd)
 static inline void dapl_evd_drain(struct dapl_evd *evd)
 {
 	dapl_evd_note_room(evd);
-	while (evd->cq && evd->cq->poll(evd->cq))
-		;
+	if (evd->cq)
+		evd->cq->drain(evd->cq);
 }
 
 /* Does a waiter or a CNO care for solicited receives alone? */

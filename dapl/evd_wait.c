@@ -1,7 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Event dispatchers: the side on which the consumer takes events out. */
+#include <sys/param.h>
+
 #include "dapl/api.h"
 #include "dapl/evd.h"
+
+enum {
+	POLLS_PER_CLOCK = 16,
+	MAX_SPIN_PENALTY = 1024
+};
 
 struct waiter {
 	struct dapl_evd *evd;
@@ -135,11 +142,59 @@ static bool satisfied(const struct dapl_evd *evd)
 	return evd->news && dapl_evd_count(evd) >= evd->threshold;
 }
 
+/* Poll for a little while, letting others at the lock. True if the wait is over. */
+static bool spin(const struct waiter *waiter)
+{
+	struct dapl_evd *evd = waiter->evd;
+	uint64_t end = 0;
+
+	evd->news = false;
+	for (unsigned int polls = 1;; polls++) {
+		dapl_unlock(&evd->obj.lock);
+		dapl_cpu_relax();
+		dapl_evd_lock(evd);
+		if (interruption(evd))
+			return true;
+		evd->cq->poll(evd->cq);
+		if (satisfied(evd))
+			return true;
+		if (polls % POLLS_PER_CLOCK)
+			continue;
+		if (!end)
+			end = MIN(dapl_now() + evd->cq->spin, waiter->deadline);
+		else if (dapl_now() >= end)
+			return false;
+	}
+}
+
+/* A spin that fails may have kept the peer from the processor, so each one buys more waits without.
+ */
+static bool spin_if_it_pays(const struct waiter *waiter)
+{
+	struct dapl_evd *evd = waiter->evd;
+
+	if (!evd->cq || !evd->cq->spin)
+		return false;
+	if (evd->spins_to_skip) {
+		evd->spins_to_skip--;
+		return false;
+	}
+	if (spin(waiter)) {
+		evd->spin_penalty -= (evd->spin_penalty + 7) / 8;
+		return true;
+	}
+	evd->spins_to_skip = evd->spin_penalty;
+	evd->spin_penalty = MIN(2 * evd->spin_penalty + 1, (unsigned int)MAX_SPIN_PENALTY);
+	return false;
+}
+
 static DAT_RETURN block(struct waiter *waiter)
 {
 	struct dapl_evd *evd = waiter->evd;
 	DAT_RETURN ret;
 
+	if (spin_if_it_pays(waiter))
+		return interruption(evd);
 	do {
 		const bool was_empty = !dapl_evd_count(evd);
 

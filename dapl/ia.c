@@ -141,7 +141,7 @@ static DAT_RETURN hca_open(struct dapl_ia *ia)
 	}
 	number = strtok_r(NULL, " \t", &rest);
 
-	ia->transport = &cma_transport;
+	ia->transport = strcmp(name, "shm") ? &cma_transport : &shm_transport;
 	ret = ia->transport->open(name, number ? (unsigned int)strtoul(number, NULL, 10) : 0,
 				  &settings, &ia->hca);
 	dapl_log(DAPL_LOG_API, "open %s (%s): %#x", ia->provider->info.ia_name, name, ret);
@@ -328,4 +328,5 @@ void dapl_ia_inherit_all(void)
 	}
 	dapl_list_init(&all_ias);
 	cma_transport.abandon();
+	shm_transport.abandon();
 }

@@ -73,6 +73,9 @@ DAT_RETURN dapl_exhausted(DAT_RETURN_SUBTYPE resource, const char *what)
 		 limit.rlim_cur != RLIM_INFINITY)
 		dapl_error("cannot %s: the memory limit is %llu KiB (raise `ulimit -v`)", what,
 			   (unsigned long long)limit.rlim_cur / 1024);
+	else if (errno == EFBIG && !getrlimit(RLIMIT_FSIZE, &limit))
+		dapl_error("cannot %s: the file size limit is %llu KiB (raise `ulimit -f`)", what,
+			   (unsigned long long)limit.rlim_cur / 1024);
 	else if (errno == ENOMEM)
 		dapl_error(
 			"cannot %s: out of memory, or at a limit of the device or of vm.max_map_count",

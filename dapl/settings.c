@@ -31,6 +31,9 @@ static const struct setting table[] = {
 	{ "DAPL_MAX_INLINE", FIELD(max_inline), 64, 0, 1024 },
 	{ "DAPL_WR_MAX", FIELD(max_depth), 32768, 1, 32768 },
 	{ "DAPL_IB_MTU", FIELD(mtu), 0, 0, 4096 },
+	{ "DAPL_SHM_DIRECT", FIELD(shm_direct), 1, 0, 1 },
+	{ "DAPL_SHM_PTRACER", FIELD(shm_ptracer), 0, 0, 1 },
+	{ "DAPL_WAIT_SPIN_US", FIELD(spin_us), 30, 0, 100000 },
 };
 
 static unsigned int parse(const struct setting *setting)

@@ -21,6 +21,9 @@ struct dapl_settings {
 	unsigned int max_inline;
 	unsigned int max_depth;
 	unsigned int mtu;
+	unsigned int shm_direct;
+	unsigned int shm_ptracer;
+	unsigned int spin_us;
 };
 
 void dapl_settings_read(struct dapl_settings *settings);

@@ -59,6 +59,9 @@ struct dapl_mr {
 struct dapl_cq {
 	/* With the EVD's lock: report some completions. True if there may be more. */
 	bool (*poll)(struct dapl_cq *cq);
+	/* Likewise: report all that have come by now. */
+	void (*drain)(struct dapl_cq *cq);
+	uint64_t spin;	      /* how long a waiter does well to poll before it sleeps */
 	struct dapl_evd *evd; /* NULL once the EVD is freed */
 };
 
@@ -209,6 +212,7 @@ struct dapl_transport {
 };
 
 extern const struct dapl_transport cma_transport;
+extern const struct dapl_transport shm_transport;
 
 /* Upcalls, with the control lock. Those for completions are in wq.h and evd.h. */
 

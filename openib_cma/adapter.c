@@ -65,12 +65,12 @@ static void try_address(struct search *search, const struct sockaddr *candidate,
 	rdma_destroy_id(id);
 }
 
-/* With no @name, every interface is a candidate. */
+/* In the search for a device, every interface is a candidate. */
 static void try_interfaces(struct search *search, const struct ifaddrs *list, const char *name)
 {
 	for (enum rank rank = RANK_IPV4; rank < RANKS; rank++)
 		for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
-			if (!name || !strcmp(entry->ifa_name, name))
+			if (search->device || !strcmp(entry->ifa_name, name))
 				try_address(search, entry->ifa_addr, rank);
 }
 
@@ -147,7 +147,7 @@ DAT_RETURN cma_bind_adapter(struct rdma_event_channel *channel, const char *name
 	if (!search.id && is_verbs_device(name)) {
 		search.device = name;
 		search.port = port;
-		try_interfaces(&search, interfaces, NULL);
+		try_interfaces(&search, interfaces, name);
 	}
 	freeifaddrs(interfaces);
 	if (!search.id && !search.device && !search.error)

@@ -202,6 +202,7 @@ void cma_cq_wake(struct dapl_cq *base);
 /* completion.c */
 bool cma_poll_one_ring(struct dapl_cq *base);
 bool cma_poll_all_rings(struct dapl_cq *base);
+void cma_drain(struct dapl_cq *base);
 
 /* qp.c */
 DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to);

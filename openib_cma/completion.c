@@ -95,3 +95,9 @@ bool cma_poll_all_rings(struct dapl_cq *base)
 		more |= poll_ring(ring->verbs);
 	return more;
 }
+
+void cma_drain(struct dapl_cq *base)
+{
+	while (base->poll(base))
+		;
+}

@@ -137,7 +137,7 @@ DAT_RETURN cma_cq_create(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl
 		ret = dapl_exhausted(DAT_RESOURCE_TEVD, "create a completion channel");
 		goto destroy_channel;
 	}
-	cq->cq = (struct dapl_cq){ .poll = cma_poll_all_rings, .evd = evd };
+	cq->cq = (struct dapl_cq){ .poll = cma_poll_all_rings, .drain = cma_drain, .evd = evd };
 	cq->watch.ready = on_notification;
 	cq->users = 1;
 	dapl_list_add(&cq->hca->cqs, &cq->link);

@@ -56,13 +56,8 @@ static void *send_numbers(void *arg)
 	const int first = shared->next_thread++ * EACH;
 
 	for (int i = first; i < first + EACH; i++) {
-		uint64_t since = now_us();
-		DAT_RETURN ret;
-
 		s->mem.bytes[i] = i;
-		while ((ret = post_send(s, i, 1, i)) == DAT_INSUFFICIENT_RESOURCES)
-			keep_waiting(since, "a free slot");
-		OK(ret);
+		OK(post_send(s, i, 1, i));
 	}
 	return NULL;
 }
@@ -88,6 +83,8 @@ TEST(concurrent_sends_and_dequeues_deliver_each_message_once)
 	struct shared shared = { .p = pair_open() };
 	uint64_t posted[THREADS] = { 0 };
 
+	/* A slot is sure to come free only when its completion is dequeued, which is done last. */
+	side_renew_ep(shared.p.client, &(DAT_EP_ATTR){ .max_request_dtos = TOTAL });
 	side_renew_ep(shared.p.server, &(DAT_EP_ATTR){ .max_recv_dtos = TOTAL });
 	for (int i = 0; i < TOTAL; i++)
 		OK(post_recv(shared.p.server, i, 1, i));

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Copies to and from the consumer's segments, in the order that a watcher may rely on. */
+#ifndef SHM_COPY_H
+#define SHM_COPY_H
+
+#include <string.h>
+
+#include "dapl/base.h"
+
+/* Programs spin on a flag in the last bytes of a message, and then clear it. */
+enum {
+	SHM_TAIL = 8
+};
+
+void shm_place_slowly(uint8_t *to, const uint8_t *from, size_t size);
+
+/* As memcpy(), but the tail lands last, and once. */
+static DAPL_INLINE void shm_place(uint64_t address, const uint8_t *from, size_t size)
+{
+	uint64_t word;
+
+	if (size != sizeof(word) || address % sizeof(word)) {
+		shm_place_slowly((uint8_t *)(uintptr_t)address, from, size);
+		return;
+	}
+	memcpy(&word, from, sizeof(word));
+	dapl_store_release((_Atomic uint64_t *)(uintptr_t)address, word);
+}
+
+/* These start at @position in the segments, which must hold @size bytes from there. */
+void shm_scatter(const DAT_LMR_TRIPLET *iov, uint32_t position, const uint8_t *from, uint32_t size);
+void shm_gather(uint8_t *to, const DAT_LMR_TRIPLET *iov, uint32_t position, uint32_t size);
+
+static inline uint64_t shm_iov_length(const DAT_LMR_TRIPLET *iov, uint32_t segments)
+{
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < segments; i++)
+		length += iov[i].segment_length;
+	return length;
+}
+
+#endif
