@@ -1,7 +1,8 @@
 # The tests. scripts/test runs them all; `make check` runs those that need no device.
 include test/registry/Makefile.inc
 include test/suites/Makefile.inc
+include test/tools/Makefile.inc
 
 EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup test/rdma-vm-siw.sed
 EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients
-EXTRA_DIST += scripts/common.sh scripts/lint scripts/test
+EXTRA_DIST += scripts/common.sh scripts/demo scripts/lint scripts/test

@@ -1,0 +1,19 @@
+# Tests of the tools and the example, on the same-host transport.
+TOOLS_CHECKS = test/tools/datperf-faults test/tools/datperf-runs test/tools/datperf-usage \
+	test/tools/pingpong
+TESTS += $(TOOLS_CHECKS)
+EXTRA_DIST += $(TOOLS_CHECKS) test/tools/common.sh
+
+check_PROGRAMS += test/tools/datperf-faulty
+test_tools_datperf_faulty_SOURCES = $(datperf_SOURCES) test/tools/faulty.c
+test_tools_datperf_faulty_LDFLAGS = \
+	-Wl,--wrap=dat_ep_post_send,--wrap=dat_ep_post_rdma_write,--wrap=dat_ep_post_rdma_read
+test_tools_datperf_faulty_LDADD = libdat2.la
+
+if HAVE_CHECK
+check_PROGRAMS += test/tools/units
+TESTS += test/tools/units
+test_tools_units_SOURCES = test/tools/units.c tools/common/json.c tools/datperf/stats.c
+test_tools_units_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_tools_units_LDADD = $(CHECK_LIBS)
+endif
