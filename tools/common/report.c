@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* How the tools report errors, DAT's among them. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/common/report.h"
 
@@ -62,10 +64,20 @@ void fatal_return(DAT_RETURN ret, const char *action)
 	fatal("cannot %s: %s", action, code.text);
 }
 
-void flush_stdout(void)
+void flush_output(FILE *out)
 {
-	if (fflush(stdout) || ferror(stdout))
+	if (fflush(out) || ferror(out))
 		fatal("cannot write the output: %s", strerror(errno));
+}
+
+FILE *reserve_stdout(void)
+{
+	const int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!out || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		fatal("cannot set up the output: %s", strerror(errno));
+	return out;
 }
 
 struct return_text describe_return(DAT_RETURN ret)

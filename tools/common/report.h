@@ -3,6 +3,8 @@
 #ifndef TOOLS_REPORT_H
 #define TOOLS_REPORT_H
 
+#include <stdio.h>
+
 #include <dat2/udat.h>
 
 enum {
@@ -29,8 +31,10 @@ static inline void must(DAT_RETURN ret, const char *action)
 		fatal_return(ret, action);
 }
 
-/* Fatal if anything written to stdout was lost. */
-void flush_stdout(void);
+/* Fatal if anything written to the stream was lost. */
+void flush_output(FILE *out);
+/* Returns the standard output, and points stdout at stderr: some providers print their errors. */
+FILE *reserve_stdout(void);
 
 struct return_text describe_return(DAT_RETURN ret);
 const char *describe_event(DAT_EVENT_NUMBER number);

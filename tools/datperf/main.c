@@ -12,6 +12,9 @@
 #include "tools/datperf/control.h"
 #include "tools/datperf/sweep.h"
 
+/* With --json, the real standard output. */
+static FILE *json_out;
+
 /* Where a client finds its server. */
 struct rendezvous {
 	char adapter[DAT_NAME_MAX_LENGTH];
@@ -24,7 +27,7 @@ static void tell_person(const struct link *link)
 
 	printf("Listening on %s, address %s, port %u\n", link->adapter.name, address.text,
 	       (unsigned int)link->port);
-	flush_stdout();
+	flush_output(stdout);
 }
 
 static void tell_parent(const struct link *link, int fd)
@@ -69,7 +72,7 @@ static void run_client(const struct options *options, const char *adapter, uint1
 	if (!options->host)
 		child_join();
 	if (options->json)
-		print_json(&link, results, count);
+		print_json(json_out, &link, results, count);
 }
 
 /* An open adapter does not survive a fork, so the fork comes first. */
@@ -110,6 +113,8 @@ int main(int argc, char **argv)
 	struct options options;
 
 	options_parse(&options, argc, argv);
+	if (options.json)
+		json_out = reserve_stdout();
 	raise_descriptor_limit();
 	if (options.server)
 		run_server(&options, -1);

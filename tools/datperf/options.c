@@ -236,7 +236,7 @@ static void apply_client_option(struct options *options, int key, const char *va
 __attribute__((noreturn)) static void print_and_exit(const char *text)
 {
 	fputs(text, stdout);
-	flush_stdout();
+	flush_output(stdout);
 	exit(EXIT_SUCCESS);
 }
 

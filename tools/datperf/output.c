@@ -29,7 +29,7 @@ void table_begin(const struct link *link)
 	printf("Latency is half a round trip for send and write, and the whole for the others.\n\n");
 	printf("%-7s %10s %12s %12s %12s %12s\n", "test", "bytes", "median us", "p99 us", "MB/s",
 	       "per second");
-	flush_stdout();
+	flush_output(stdout);
 }
 
 void table_label(const struct result *result)
@@ -38,7 +38,7 @@ void table_label(const struct result *result)
 		printf("%-7s %10s", test_names[result->test], "-");
 	else
 		printf("%-7s %10u", test_names[result->test], result->size);
-	flush_stdout();
+	flush_output(stdout);
 }
 
 void table_latency(const struct result *result)
@@ -47,7 +47,7 @@ void table_latency(const struct result *result)
 		printf(" %12.3f %12.3f", result->latency.median_us, result->latency.p99_us);
 	else
 		printf(" %12s %12s", "-", "-");
-	flush_stdout();
+	flush_output(stdout);
 }
 
 void table_rate(const struct result *result)
@@ -58,7 +58,7 @@ void table_rate(const struct result *result)
 		printf(" %12s %12.0f\n", "-", per_second(result));
 	else
 		printf(" %12.2f %12.0f\n", megabytes_per_second(result), per_second(result));
-	flush_stdout();
+	flush_output(stdout);
 }
 
 static void put_result(struct json *json, const struct result *result)
@@ -86,10 +86,10 @@ static void put_result(struct json *json, const struct result *result)
 	json_end_object(json);
 }
 
-void print_json(const struct link *link, const struct result *results, size_t count)
+void print_json(FILE *out, const struct link *link, const struct result *results, size_t count)
 {
 	const struct address_text server = describe_address((const struct sockaddr *)&link->server);
-	struct json json = { .out = stdout };
+	struct json json = { .out = out };
 
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
@@ -104,5 +104,5 @@ void print_json(const struct link *link, const struct result *results, size_t co
 		put_result(&json, &results[i]);
 	json_end_array(&json);
 	json_end_object(&json);
-	flush_stdout();
+	flush_output(out);
 }

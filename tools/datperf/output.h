@@ -26,6 +26,6 @@ void table_label(const struct result *result);
 void table_latency(const struct result *result);
 void table_rate(const struct result *result);
 
-void print_json(const struct link *link, const struct result *results, size_t count);
+void print_json(FILE *out, const struct link *link, const struct result *results, size_t count);
 
 #endif
