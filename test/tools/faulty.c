@@ -4,8 +4,10 @@
  *   head    the start of each, which only the check of the whole buffer sees
  *   tail    the last byte of the fifth, which in a ping-pong only the timed loop sees
  *   length  the length of the fifth
+ *   noise   none, but a line goes to stdout, as it may from a provider
  */
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +41,8 @@ static enum fault fault_for(const DAT_LMR_TRIPLET *local)
 		return HEAD;
 	if (++seen != VICTIM_NUMBER)
 		return NONE;
+	if (!strcmp(name, "noise"))
+		puts(name);
 	if (!strcmp(name, "tail"))
 		return TAIL;
 	return strcmp(name, "length") ? NONE : LENGTH;
