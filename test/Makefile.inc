@@ -2,6 +2,7 @@
 include test/registry/Makefile.inc
 include test/suites/Makefile.inc
 include test/tools/Makefile.inc
+include test/native/Makefile.inc
 
 EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup test/rdma-vm-siw.sed
 EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients

@@ -17,6 +17,9 @@ job_table() {
 	cat <<-'TABLE'
 		# NAME        PLACE   NEEDS  COMMAND
 		check         host    check  make_check
+		stock-shm     host    stock  stock built-in ours ours
+		stock-ring    host    stock  through_rings stock built-in ours ours
+		provider-shm  host    stock  stock shipped our-provider our-provider
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
@@ -94,10 +97,13 @@ make_mixes() {
 	MIXES
 }
 
-# use_adapter KIND PROVIDER: write a dat.conf, and set $adapters and the first one's $address.
+# use_adapter KIND PROVIDER: choose a dat.conf, and set $adapters and the first one's $address.
 use_adapter() {
 	local netdev netdevs
+	adapters=(ofa-v2-shm) address=127.0.0.1
 	case $1 in
+	built-in) unset DAT_OVERRIDE && return ;;
+	shipped) export DAT_OVERRIDE=$top/dat.conf && return ;;
 	rxe) netdevs='roce0 roce1' ;;
 	siw) netdevs=iwarp0 ;;
 	device) netdevs=${DAPL_TEST_DEVICE//,/ } ;;
@@ -121,6 +127,8 @@ stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 		SERVER_LOADS=$server/libdat2.so.2:$server/libdaplofa.so.2 \
 		"$top/test/stock-clients" "${adapters[0]}" "$address" "$stock_cases" "$only"
 }
+
+through_rings() { DAPL_SHM_DIRECT=0 "$@"; } # COMMAND...
 
 # siw fails a connect if the acceptor's data is there before it has read the acceptor's reply.
 # dapltest's speed tests send that early, and Debian's provider lets them. In peer-to-peer mode
