@@ -62,7 +62,7 @@ static int peer_get(struct shm_hca *hca, const int *files, struct shm_peer **out
 }
 
 /* No bell is armed with this, so the first ring looks. */
-#define NEVER_ANSWERED (SHM_ARMED_CANARY ^ 0x13579bdfU)
+#define NEVER_ANSWERED UINT64_C(0x13579bdf2468ace0)
 
 static struct shm_cord peer_cord(const struct shm_conn *conn, const struct shm_message *hello,
 				 enum dapl_direction direction, const struct shm_wishes *wishes)

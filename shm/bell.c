@@ -35,7 +35,7 @@ static void wake_thread(const struct shm_conn *conn, const struct shm_cord *cord
 void shm_ring_slowly(struct shm_conn *conn, struct shm_cord *cord)
 {
 	const uint32_t heat = atomic_load(&cord->wishes->heat);
-	uint32_t armed;
+	uint64_t armed;
 
 	if (heat != SHM_HOT)
 		shm_bell_mark(cord->bell, cord->bit);
@@ -61,9 +61,9 @@ void shm_ring_slowly(struct shm_conn *conn, struct shm_cord *cord)
 }
 
 /* Pairs with shm_ring(): the peer sees this, or the poll that follows sees the peer's news. */
-static void arm(struct shm_cq *cq, uint32_t set, uint32_t clear)
+static void arm(struct shm_cq *cq, uint64_t set, uint64_t clear)
 {
-	const uint32_t next = (cq->armed + SHM_ARMED_STEP) & ~SHM_ARMED_CANARY_MASK;
+	const uint64_t next = (cq->armed + SHM_ARMED_STEP) & ~SHM_ARMED_CANARY_MASK;
 
 	if (atomic_load(&cq->bell->armed) != cq->armed)
 		shm_cq_mark_all(cq);

@@ -133,16 +133,19 @@ static int read_in_order(const struct shm_conn *conn, const struct transfer *tra
 	if (!error)
 		error = call(transfer, &local, from, length);
 	if (!peer_is_open(conn))
-		return ESRCH;
+		return EPIPE;
 	if (!error)
 		shm_scatter(transfer->local, body, tail, length - body);
 	return error;
 }
 
-/* Access can be withdrawn at any time, as when a process changes its credentials. */
+/*
+ * Access can be withdrawn at any time, as when a process changes its credentials. Even ESRCH need
+ * not mean death: it is all that the kernel says once the peer's main thread has exited.
+ */
 static int judge(int error, atomic_bool *possible)
 {
-	if (!error || error == EFAULT || error == ESRCH)
+	if (!error || error == EFAULT || error == EPIPE)
 		return error;
 	dapl_store(possible, false);
 	return EAGAIN;
@@ -191,8 +194,8 @@ int shm_access_directly(struct shm_conn *conn, const struct dapl_request *reques
 		error = judge(read_in_order(conn, &transfer, request->length),
 			      &conn->reads_directly);
 	leave(conn);
-	/* The peer is gone. In the ring the request waits for the flush. */
-	return error == ESRCH ? EAGAIN : error;
+	/* The peer has closed. In the ring the request waits for the flush. */
+	return error == EPIPE ? EAGAIN : error;
 }
 
 int shm_pull(struct shm_conn *conn, const DAT_LMR_TRIPLET *to, const DAT_LMR_TRIPLET *from,
@@ -201,7 +204,7 @@ int shm_pull(struct shm_conn *conn, const DAT_LMR_TRIPLET *to, const DAT_LMR_TRI
 	const struct transfer transfer = { conn->pid, false, to, from };
 
 	if (!peer_is_open(conn))
-		return ESRCH;
+		return EPIPE;
 	if (!dapl_load(&conn->reads_directly))
 		return EAGAIN;
 	return judge(read_in_order(conn, &transfer, length), &conn->reads_directly);

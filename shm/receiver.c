@@ -106,7 +106,7 @@ static enum outcome pull(struct shm_conn *conn, const struct shm_slot *slot, con
 	error = shm_pull(conn, to, from, slot->length);
 	if (error == EAGAIN)
 		return refuse(conn, SHM_REFUSED_PULL);
-	if (error == ESRCH)
+	if (error == EPIPE)
 		return STALLED;
 	if (error)
 		return refuse(conn, SHM_REFUSED_ACCESS);

@@ -81,7 +81,7 @@ struct shm_cq {
 	uint32_t first_free;
 	uint32_t heard; /* counts the ports that were polled for their bit */
 	uint32_t next_victim;
-	uint32_t armed; /* what we last wrote to the bell */
+	uint64_t armed; /* what we last wrote to the bell */
 
 	/* Guarded by the control lock. */
 	struct shm_hca *hca;
@@ -95,7 +95,7 @@ struct shm_cord {
 	const struct shm_wishes *wishes;
 	struct shm_bell *bell;
 	uint32_t bit;
-	uint32_t answered;    /* the arming that we last woke someone for */
+	uint64_t answered;    /* the arming that we last woke someone for */
 	struct dapl_job *job; /* what wakes the event thread, if the port is our own */
 };
 
@@ -353,7 +353,7 @@ int shm_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET
 		     uint32_t segments);
 unsigned int shm_receiver_poll(struct shm_port *port, bool thorough);
 
-/* direct.c. Each returns 0 or an errno: EAGAIN asks for the ring instead. */
+/* direct.c. Each returns 0 or an errno: EAGAIN asks for the ring, EPIPE is a closed peer. */
 void shm_probe(struct shm_conn *conn, const struct shm_message *hello);
 int shm_access_directly(struct shm_conn *conn, const struct dapl_request *request);
 int shm_pull(struct shm_conn *conn, const DAT_LMR_TRIPLET *to, const DAT_LMR_TRIPLET *from,

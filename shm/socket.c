@@ -155,11 +155,14 @@ int shm_hear(const struct shm_conn *conn, struct shm_delivery *delivery)
 				 .msg_iovlen = 1,
 				 .msg_control = &control,
 				 .msg_controllen = CMSG_LEN(sizeof(delivery->files)) };
-	const ssize_t size = recvmsg(conn->socket, &header, MSG_CMSG_CLOEXEC);
+	ssize_t size = recvmsg(conn->socket, &header, MSG_CMSG_CLOEXEC);
 
+	/* A peer that closes with messages unread causes this once, ahead of its own last ones. */
+	if (size < 0 && errno == ECONNRESET)
+		size = recvmsg(conn->socket, &header, MSG_CMSG_CLOEXEC);
 	delivery->file_count = 0;
 	if (size < 0)
-		return errno == ECONNRESET ? EPIPE : errno;
+		return errno;
 	take_files(delivery, &header);
 	return size ? check(conn, delivery, (size_t)size, header.msg_flags) : EPIPE;
 }

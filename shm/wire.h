@@ -13,7 +13,7 @@
  */
 enum {
 	SHM_MAGIC = 0x4c504144,
-	SHM_VERSION = 1,
+	SHM_VERSION = 2,
 	SHM_LINE = 128,	  /* processors fetch cache lines in pairs */
 	SHM_PAGE = 65536, /* the largest that Linux uses */
 };
@@ -86,16 +86,19 @@ enum {
 	SHM_BELL_BITS = SHM_BELL_WORDS * 64,
 };
 
-/* Whom to wake. Only the owner writes it, and counts each write, so a peer wakes once for each. */
+/*
+ * Whom to wake. Only the owner writes it, and counts each write, so a peer wakes once for each. The
+ * count must never come round to a value that an idle peer remembers.
+ */
 #define SHM_ARMED_WAITER 0x1U	/* a thread that sleeps on the futex */
 #define SHM_ARMED_ALWAYS 0x2U	/* the event thread */
 #define SHM_ARMED_IF_NEEDY 0x4U /* the event thread, for a port that cannot wait for a poll */
 #define SHM_ARMED_STEP 0x8U
-#define SHM_ARMED_CANARY 0x5a000000U
-#define SHM_ARMED_CANARY_MASK 0xff000000U
+#define SHM_ARMED_CANARY (UINT64_C(0x5a) << 56)
+#define SHM_ARMED_CANARY_MASK (UINT64_C(0xff) << 56)
 
 struct shm_bell {
-	alignas(SHM_LINE) _Atomic uint32_t armed;
+	alignas(SHM_LINE) _Atomic uint64_t armed;
 	atomic_uint futex;
 	alignas(SHM_LINE) _Atomic uint64_t summary; /* a bit for each word that may not be 0 */
 	_Atomic uint64_t words[SHM_BELL_WORDS];
