@@ -1,2 +1,3 @@
 # The manual.
 EXTRA_DIST += README.md doc/architecture.md
+EXTRA_DIST += doc/shm.md

@@ -1,6 +1,7 @@
 # The tests. scripts/test runs them all; `make check` runs those that need no device.
 include test/registry/Makefile.inc
 include test/suites/Makefile.inc
+include test/shm/Makefile.inc
 include test/tools/Makefile.inc
 include test/native/Makefile.inc
 

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* When data lands, and in what order, as a target that spins on its memory sees it. */
+#include <sys/param.h>
+
+#include "support.h"
+
+#define ARENA (4 * MIB)
+#define BATCH 500
+#define ROUNDS 200
+
+static int batches;
+
+struct piece {
+	size_t from, to, size;
+};
+
+/* Both ends draw the same pieces, one after another in the arena. */
+static struct piece next_piece(uint64_t *random, struct piece last, int index)
+{
+	static const uint32_t limits[] = { 16, 64, 256, 4096 };
+	struct piece piece;
+
+	piece.size = 1 + random_below(random, index % 250 ? limits[index % 4] : 100000);
+	piece.from = random_below(random, 251);
+	piece.to = last.to + last.size + random_below(random, 16);
+	return piece;
+}
+
+static void write_pieces(struct peer parent)
+{
+	const struct end e = end_join(parent, ARENA);
+	uint64_t random = 1;
+
+	fill(e.s->mem.bytes, ARENA, 0);
+	for (int batch = 0; batch < batches; batch++) {
+		struct piece piece = { 0 };
+
+		meet(parent);
+		for (int i = 0; i < BATCH + DEPTH; i++) {
+			if (i >= DEPTH)
+				expect_done(e.s->request_evd, i - DEPTH);
+			if (i >= BATCH)
+				continue;
+			piece = next_piece(&random, piece, i);
+			OK(post_write(e.s, piece.from, far_at(&e, piece.to, piece.size), i));
+		}
+		meet(parent);
+	}
+}
+
+static void take_piece(unsigned char *bytes, const unsigned char *expected, size_t size)
+{
+	const size_t end = size - MIN(size, 64);
+
+	watch_byte(bytes + size - 1);
+	/* What a copy does last is looked at first. */
+	if (memcmp(bytes + end, expected + end, size - end) != 0 ||
+	    memcmp(bytes, expected, end) != 0)
+		ck_abort_msg("the flag of %zu bytes at %p came early", size, (void *)bytes);
+	memset(bytes + end, 0, size - end);
+	memset(bytes, 0, end);
+}
+
+TEST_EACH(tail_of_a_write_lands_last_and_once, PATHS)
+{
+	static unsigned char source[128 * KIB];
+	static unsigned char zeros[ARENA];
+	uint64_t random = 1;
+	struct end e;
+
+	use_path(_i);
+	batches = (_i == DIRECT ? 1000000 : 200000) / BATCH;
+	e = end_start(write_pieces, ARENA);
+	fill(source, sizeof(source), 0);
+	for (int batch = 0; batch < batches; batch++) {
+		struct piece piece = { 0 };
+
+		meet(e.peer);
+		for (int i = 0; i < BATCH; i++) {
+			piece = next_piece(&random, piece, i);
+			take_piece(e.s->mem.bytes + piece.to, source + piece.from, piece.size);
+		}
+		meet(e.peer);
+		ck_assert_msg(!memcmp(e.s->mem.bytes, zeros, piece.to + piece.size + 8),
+			      "bytes landed twice, or beside their place");
+	}
+	peer_join(e.peer);
+}
+
+static size_t size_of_round(int round)
+{
+	static const size_t sizes[] = { 1, 8, 31, 33, 3000, 20000, 70001 };
+
+	return sizes[round % ARRAY_SIZE(sizes)];
+}
+
+static void send_after_bursts(struct peer parent)
+{
+	const struct end e = end_join(parent, MIB);
+
+	fill(e.s->mem.bytes, MIB, 0);
+	for (int round = 0; round < ROUNDS; round++) {
+		meet(parent);
+		for (int i = 0; i < round % 32; i++)
+			OK(post_send(e.s, 0, 8, i));
+		for (int i = 0; i < round % 32; i++)
+			expect_done(e.s->request_evd, i);
+		meet(parent);
+		OK(post_send(e.s, round, size_of_round(round), round));
+		expect_done(e.s->request_evd, round);
+	}
+	meet(parent);
+}
+
+/* The bursts, which the target polls for, make its event thread stand back. */
+TEST_EACH(send_lands_at_a_target_that_has_stopped_calling, PATHS)
+{
+	struct end e;
+
+	use_path(_i);
+	e = end_start(send_after_bursts, MIB);
+	for (int round = 0; round < ROUNDS; round++) {
+		const size_t size = size_of_round(round);
+		unsigned char *bytes = e.s->mem.bytes + 64;
+		unsigned int turns = 0;
+		DAT_EVENT event;
+
+		memset(bytes, 0, size);
+		for (int i = 0; i < round % 32; i++)
+			OK(post_recv(e.s, 0, 8, i));
+		OK(post_recv(e.s, 64, size, round));
+		meet(e.peer);
+		for (int i = 0; i < round % 32; i++)
+			while (dat_evd_dequeue(e.s->recv_evd, &event))
+				spin(&turns, "a burst");
+		meet(e.peer);
+		watch_byte(bytes + size - 1);
+		ck_assert(is_filled(bytes, size, round));
+		expect_done(e.s->recv_evd, round);
+	}
+	meet(e.peer);
+	peer_join(e.peer);
+}
+
+static void send_then_write(struct peer parent)
+{
+	const struct end e = end_join(parent, MIB);
+
+	fill(e.s->mem.bytes, MIB, 0);
+	for (int round = 0; round < 5 * ROUNDS; round++) {
+		const int sends = 1 + round % 5;
+
+		meet(parent);
+		for (int i = 0; i < sends; i++)
+			OK(post_send(e.s, 0, size_of_round(round + i), i));
+		OK(post_write(e.s, 0, far_at(&e, 0, 8), sends));
+		for (int i = 0; i <= sends; i++)
+			expect_done(e.s->request_evd, i);
+	}
+	meet(parent);
+}
+
+TEST_EACH(whoever_sees_a_write_finds_every_earlier_send, PATHS)
+{
+	struct end e;
+
+	use_path(_i);
+	e = end_start(send_then_write, MIB);
+	for (int round = 0; round < 5 * ROUNDS; round++) {
+		const int sends = 1 + round % 5;
+
+		memset(e.s->mem.bytes, 0, 8);
+		for (int i = 0; i < sends; i++)
+			OK(post_recv(e.s, 64, MIB - 64, i));
+		meet(e.peer);
+		watch_byte(e.s->mem.bytes + 7);
+		for (int i = 0; i < sends; i++)
+			OK(dat_evd_dequeue(e.s->recv_evd, &(DAT_EVENT){ 0 }));
+	}
+	meet(e.peer);
+	peer_join(e.peer);
+}
+
+static void write_until_refused(struct peer parent)
+{
+	const struct end e = end_join(parent, MIB);
+	DAT_EVENT event;
+
+	fill(e.s->mem.bytes, MIB, 0);
+	for (int i = 0; i < 3; i++)
+		OK(post_write(e.s, 0, e.far, 0));
+	do {
+		OK(post_write(e.s, 0, e.far, 0));
+		event = expect_event(e.s->request_evd, DAT_DTO_COMPLETION_EVENT);
+	} while (event.event_data.dto_completion_event_data.status == DAT_DTO_SUCCESS);
+	ck_assert_int_eq(event.event_data.dto_completion_event_data.status,
+			 DAT_DTO_ERR_REMOTE_ACCESS);
+}
+
+TEST_EACH(nothing_lands_after_lmr_free, 10 * PATHS)
+{
+	unsigned char *bytes;
+	struct end e;
+
+	use_path(_i % PATHS);
+	log_capture();
+	e = end_start(write_until_refused, MIB);
+	bytes = e.s->mem.bytes;
+	/* A write is under way when its first byte shows. */
+	for (int i = 0; i <= _i; i++) {
+		__atomic_store_n(bytes, 0, __ATOMIC_SEQ_CST);
+		watch_byte(bytes);
+	}
+	OK(dat_lmr_free(e.s->mem.lmr));
+	for (size_t left = MIB; left; left -= KIB)
+		memset(bytes + left - KIB, 0, KIB);
+	peer_join(e.peer);
+	ck_assert(is_zero(bytes, MIB));
+}
