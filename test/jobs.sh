@@ -9,6 +9,7 @@
 #   smallN   the same with one, which costs less: a polling client cannot spin on a second core
 #
 # The suites may take links down, which rxe does not survive, so nothing follows them in a boot.
+# Debian's provider has failed on one processor, so its jobs get two.
 # The stock clients have fixed ports, so all of their native jobs share a place.
 #
 # NEEDS lists need_* functions. COMMAND ends its output with "N passed, N failed[, N skipped]",
@@ -23,11 +24,11 @@ job_table() {
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
-		registry-rxe  small1  stock  stock rxe our-registry our-registry
-		client-rxe    small1  stock  stock rxe ours debian
-		provider-siw  small2  stock  stock siw our-provider our-provider
-		registry-siw  small2  stock  peer_to_peer stock siw our-registry our-registry
-		server-rxe    small2  stock  stock rxe debian ours
+		registry-rxe  guest3  stock  stock rxe our-registry our-registry
+		client-rxe    guest3  stock  stock rxe ours debian
+		provider-siw  small1  stock  stock siw our-provider our-provider
+		registry-siw  guest4  stock  peer_to_peer stock siw our-registry our-registry
+		server-rxe    guest4  stock  stock rxe debian ours
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
 	TABLE
