@@ -5,9 +5,12 @@ libdaplofa_la_SOURCES = \
 	dapl/address.h \
 	dapl/api.h \
 	dapl/base.h \
+	dapl/binding.c \
 	dapl/cno.c \
 	dapl/cno.h \
 	dapl/connect.c \
+	dapl/counters.c \
+	dapl/counters.h \
 	dapl/cr.c \
 	dapl/disconnect.c \
 	dapl/ep.c \
@@ -38,14 +41,19 @@ libdaplofa_la_SOURCES = \
 	dapl/provider.h \
 	dapl/pz.c \
 	dapl/region.h \
+	dapl/rmr.c \
+	dapl/rmr.h \
 	dapl/settings.c \
 	dapl/settings.h \
 	dapl/sp.c \
 	dapl/sp.h \
+	dapl/srq.c \
+	dapl/srq.h \
+	dapl/srq_post.c \
 	dapl/transport.h \
-	dapl/unsupported.c \
 	dapl/wait.c \
 	dapl/wait.h \
+	dapl/watermark.c \
 	dapl/wq.c \
 	dapl/wq.h \
 	openib_cma/active.c \
@@ -61,6 +69,8 @@ libdaplofa_la_SOURCES = \
 	openib_cma/passive.c \
 	openib_cma/post.c \
 	openib_cma/qp.c \
+	openib_cma/srq.c \
+	openib_cma/window.c \
 	shm/active.c \
 	shm/attach.c \
 	shm/bell.c \

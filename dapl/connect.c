@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "dapl/api.h"
-#include "dapl/ep.h"
+#include "dapl/srq.h"
 
 /* One call to connect, in whichever of its forms. */
 struct attempt {
@@ -27,6 +27,13 @@ DAT_RETURN dapl_private_data_check(const struct dapl_ia *ia, DAT_COUNT size, con
 	return DAT_SUCCESS;
 }
 
+static void count_outcome(struct dapl_ia *ia, DAT_EVENT_NUMBER number)
+{
+	ia->counters[DCNT_IA_CM_USER_REJ_RX] += number == DAT_CONNECTION_EVENT_PEER_REJECTED;
+	ia->counters[DCNT_IA_CM_ERR_REJ_RX] += number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
+	ia->counters[DCNT_IA_CM_ERR_TIMEOUT] += number == DAT_CONNECTION_EVENT_TIMED_OUT;
+}
+
 void dapl_ep_announce(struct dapl_ep *ep, DAT_EVENT_NUMBER number, struct dapl_private_data data)
 {
 	const size_t size = MIN(data.size, sizeof(ep->private_data));
@@ -36,6 +43,7 @@ void dapl_ep_announce(struct dapl_ep *ep, DAT_EVENT_NUMBER number, struct dapl_p
 
 	if (size)
 		memcpy(ep->private_data, data.data, size);
+	count_outcome(ep->obj.ia, number);
 	dapl_evd_post(ep->connect_evd, number, &event);
 }
 
@@ -68,6 +76,8 @@ DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STA
 		to.wq[i] = &ep->wq[i];
 		to.cq[i] = ep->wq[i].evd->cq;
 	}
+	if (ep->wq[DAPL_RECEIVES].srq)
+		to.pool = ep->wq[DAPL_RECEIVES].srq->pool;
 	ret = conn->hca->transport->attach(conn, &to);
 	if (ret)
 		return ret;
@@ -88,7 +98,8 @@ void dapl_ep_start_receives(struct dapl_ep *ep)
 	int error = 0;
 
 	dapl_lock(&ep->obj.lock);
-	for (uint32_t seq = dapl_load(&wq->tail); seq != dapl_load(&wq->head) && !error; seq++)
+	for (uint32_t seq = dapl_load(&wq->tail); !wq->srq && seq != dapl_load(&wq->head) && !error;
+	     seq++)
 		error = post->receive(ep->conn, seq, dapl_wq_iov(wq, seq),
 				      dapl_wq_slot(wq, seq)->segments);
 	if (error)
@@ -106,6 +117,9 @@ void dapl_ep_established(struct dapl_ep *ep, struct dapl_private_data data)
 		data.size = 0; /* this is how programs tell the two sides apart */
 	else
 		return;
+	ep->obj.ia
+		->counters[ep->state == DAT_EP_STATE_COMPLETION_PENDING ? DCNT_IA_CM_PASSIVE_EST :
+									  DCNT_IA_CM_ACTIVE_EST]++;
 	dapl_timer_stop(&ep->timer);
 	dapl_ep_set_state(ep, DAT_EP_STATE_CONNECTED);
 	dapl_ep_announce(ep, DAT_CONNECTION_EVENT_ESTABLISHED, data);
@@ -117,11 +131,11 @@ void dapl_ep_established(struct dapl_ep *ep, struct dapl_private_data data)
 static DAT_RETURN start(struct dapl_ep *ep, struct attempt *attempt)
 {
 	const uint64_t deadline = dapl_deadline(attempt->timeout);
-	const struct dapl_ia *ia = ep->obj.ia;
+	struct dapl_ia *ia = ep->obj.ia;
 	struct dapl_conn *conn;
 	DAT_RETURN ret;
 
-	if (attempt->qos != DAT_QOS_BEST_EFFORT)
+	if (attempt->qos & ~DAPL_QOS_FLAGS)
 		return DAPL_UNSUPPORTED;
 	ret = dapl_ep_allows(ep, DAPL_EP_CONNECT);
 	if (ret)
@@ -141,11 +155,13 @@ static DAT_RETURN start(struct dapl_ep *ep, struct attempt *attempt)
 	}
 	ep->remote_qualifier = attempt->qualifier;
 	dapl_timer_start(&ep->timer, deadline);
-	ia->transport->connect(conn, attempt->data, attempt->qos);
+	ep->counters[DCNT_EP_CONNECT]++;
+	ia->counters[DCNT_IA_CM_REQ_TX]++;
+	ia->transport->connect(conn, attempt->data, attempt->qos ? attempt->qos : ep->attr.qos);
 	return DAT_SUCCESS;
 }
 
-static DAT_RETURN check_address(union dapl_address *out, const struct sockaddr *address)
+DAT_RETURN dapl_address_check(union dapl_address *out, const struct sockaddr *address)
 {
 	if (!address)
 		return DAPL_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
@@ -165,7 +181,7 @@ DAT_RETURN dapl_ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address,
 
 	if (!ep)
 		return DAPL_BAD_HANDLE(EP);
-	ret = check_address(&attempt.remote, address);
+	ret = dapl_address_check(&attempt.remote, address);
 	if (ret)
 		return ret;
 	if (!qualifier)
@@ -203,4 +219,26 @@ DAT_RETURN dapl_ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE model_handle,
 	attempt.remote = model->remote;
 	attempt.qualifier = model->remote_qualifier;
 	return start(ep, &attempt);
+}
+
+DAT_RETURN dapl_ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address,
+				  DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data)
+{
+	DAPL_CONTROL();
+	struct attempt attempt = { .timeout = timeout };
+	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAT_RETURN ret;
+
+	if (!ep)
+		return DAPL_BAD_HANDLE(EP);
+	ret = dapl_address_check(&attempt.remote, address);
+	if (ret)
+		return ret;
+	attempt.qualifier = dapl_address_port(&attempt.remote);
+	if (!attempt.qualifier)
+		return DAPL_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
+	if (!timeout)
+		return DAPL_BAD_ARG(3);
+	ret = dapl_private_data_check(ep->obj.ia, size, data, 4, &attempt.data);
+	return ret ? ret : start(ep, &attempt);
 }

@@ -34,21 +34,29 @@ static void deliver(struct dapl_cr *cr, struct dapl_sp *sp)
 	if (sp->ep) {
 		cr->ep = sp->ep;
 		dapl_ep_set_state(cr->ep, DAT_EP_STATE_PASSIVE_CONNECTION_PENDING);
+	} else if (sp->spent) {
+		sp->ep = cr->ep;
 	}
+	sp->obj.ia->counters[DCNT_IA_SP_CR]++;
 	dapl_object_publish(&cr->obj, DAT_HANDLE_TYPE_CR, sp->obj.ia);
 	dapl_evd_post(sp->evd, DAT_CONNECTION_REQUEST_EVENT, &event);
 }
 
-bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
+static bool cr_new(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
 {
-	struct dapl_cr *cr = NULL;
+	struct dapl_cr *cr = dapl_object_alloc(DAT_HANDLE_TYPE_CR, sizeof(*cr));
 
-	if (takes_requests(sp))
-		cr = dapl_object_alloc(DAT_HANDLE_TYPE_CR, sizeof(*cr));
-	dapl_log(DAPL_LOG_CM, "request from %s%s", dapl_address_format(&conn->remote).text,
-		 cr ? "" : " refused: no room");
-	if (!cr)
+	if (!cr) {
+		dapl_no_memory("take a connection request");
 		return false;
+	}
+	if (sp->flags == DAT_PSP_PROVIDER_FLAG) {
+		cr->ep = dapl_ep_make_tentative(sp->obj.ia);
+		if (!cr->ep) {
+			dapl_object_free(&cr->obj, DAT_HANDLE_TYPE_CR);
+			return false;
+		}
+	}
 	cr->conn = conn;
 	cr->remote = conn->remote;
 	cr->private_size = (DAT_COUNT)MIN(data.size, sizeof(cr->private_data));
@@ -56,6 +64,17 @@ bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_p
 		memcpy(cr->private_data, data.data, (size_t)cr->private_size);
 	deliver(cr, sp);
 	return true;
+}
+
+bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
+{
+	const bool room = takes_requests(sp);
+
+	dapl_log(DAPL_LOG_CM, "request from %s%s", dapl_address_format(&conn->remote).text,
+		 room ? "" : " refused: no room");
+	sp->obj.ia->counters[DCNT_IA_CM_REQ_RX]++;
+	sp->obj.ia->counters[DCNT_IA_CM_ERR_REQ_FULLQ] += !room;
+	return room && cr_new(sp, conn, data);
 }
 
 /* Whatever the request still holds goes back. Its peer is refused, unless it was answered. */
@@ -66,7 +85,9 @@ void dapl_cr_destroy(struct dapl_object *obj)
 	dapl_object_retire(obj);
 	if (cr->conn)
 		obj->ia->transport->release(cr->conn);
-	if (cr->ep)
+	if (cr->ep && cr->ep->state == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)
+		dapl_ep_destroy(&cr->ep->obj);
+	else if (cr->ep)
 		dapl_ep_set_state(cr->ep, DAT_EP_STATE_UNCONNECTED);
 	dapl_object_free(obj, DAT_HANDLE_TYPE_CR);
 }
@@ -129,6 +150,7 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 	if (ret)
 		return ret;
 
+	cr->obj.ia->counters[DCNT_IA_SP_CR_ACCEPTED]++;
 	ep->local_qualifier = cr->qualifier;
 	ep->remote_qualifier = dapl_address_port(&cr->remote);
 	/* The data may be the request's own, so the request goes last. */
@@ -151,7 +173,39 @@ DAT_RETURN dapl_cr_reject(DAT_CR_HANDLE handle, DAT_COUNT size, DAT_PVOID bytes)
 	ret = dapl_private_data_check(cr->obj.ia, size, bytes, 2, &data);
 	if (ret)
 		return ret;
+	cr->obj.ia->counters[DCNT_IA_SP_CR_REJECTED]++;
 	cr->obj.ia->transport->reject(cr->conn, data);
+	dapl_cr_destroy(&cr->obj);
+	return DAT_SUCCESS;
+}
+
+static struct dapl_sp *service_point(const struct dapl_ia *ia, DAT_CONN_QUAL qualifier)
+{
+	static const DAT_HANDLE_TYPE types[] = { DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP,
+						 DAT_HANDLE_TYPE_CSP };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		dapl_list_for_each(node, &ia->objects[types[i]])
+			if (container_of(node, struct dapl_sp, obj.link)->qualifier == qualifier)
+				return container_of(node, struct dapl_sp, obj.link);
+	return NULL;
+}
+
+DAT_RETURN dapl_cr_handoff(DAT_CR_HANDLE handle, DAT_CONN_QUAL qualifier)
+{
+	DAPL_CONTROL();
+	struct dapl_cr *cr = cr_get(handle);
+	struct dapl_sp *sp;
+
+	if (!cr)
+		return DAPL_BAD_HANDLE(CR);
+	sp = service_point(cr->obj.ia, qualifier);
+	if (!sp || !takes_requests(sp))
+		return DAPL_BAD_ARG(2);
+	if (!cr_new(sp, cr->conn,
+		    (struct dapl_private_data){ cr->private_data, (size_t)cr->private_size }))
+		return DAPL_NO_RESOURCE(MEMORY);
+	cr->conn = NULL;
 	dapl_cr_destroy(&cr->obj);
 	return DAT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Ending a connection: drain, stop, flush, and only then the event. */
 #include "dapl/api.h"
-#include "dapl/ep.h"
+#include "dapl/rmr.h"
 
 /*
  * When only the peer has asked to disconnect, our requests get this long between completions. A
@@ -16,6 +16,7 @@ static const char *const op_names[] = {
 	[DAPL_OP_WRITE] = "RDMA write",
 	[DAPL_OP_READ] = "RDMA read",
 	[DAPL_OP_RECEIVE] = "receive",
+	[DAPL_OP_BIND] = "RMR bind",
 	[DAPL_OP_WRITE_IMMEDIATE] = "RDMA write with immediate data",
 	[DAPL_OP_FETCH_ADD] = "fetch and add",
 	[DAPL_OP_COMPARE_SWAP] = "compare and swap",
@@ -43,6 +44,7 @@ static bool established(const struct dapl_ep *ep)
 struct findings {
 	struct dapl_slot failure;
 	bool flushed;
+	bool overrun;
 	bool draining;
 };
 
@@ -58,6 +60,7 @@ static struct findings inspect(struct dapl_ep *ep)
 		if (wq->failure.status)
 			found.failure = wq->failure;
 		found.flushed |= wq->failed;
+		found.overrun |= wq->overrun;
 		found.draining |= wq->draining;
 		dapl_evd_unlock(wq->evd);
 	}
@@ -75,6 +78,7 @@ static void tear_down(struct dapl_ep *ep, bool report)
 		dapl_wq_flush(&ep->wq[i], report);
 		dapl_evd_unlock(ep->wq[i].evd);
 	}
+	dapl_ep_revoke_bindings(ep);
 	if (ep->watching)
 		dapl_evd_unwatch(ep->wq[DAPL_REQUESTS].evd);
 	dapl_timer_stop(&ep->timer);
@@ -94,9 +98,14 @@ static void tear_down(struct dapl_ep *ep, bool report)
 
 static void finish(struct dapl_ep *ep, DAT_EVENT_NUMBER event, struct dapl_private_data data)
 {
+	const bool had_buffers = ep->wq[DAPL_RECEIVES].srq && established(ep);
+
 	tear_down(ep, true);
 	dapl_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
 	dapl_ep_announce(ep, event, data);
+	/* Programs wait for this as the sign that the EP takes no more from its SRQ. */
+	if (had_buffers)
+		dapl_ia_raise(ep->obj.ia, DAT_ASYNC_ERROR_EP_BROKEN, ep, DAT_EP_OTHER_ERROR);
 }
 
 void dapl_ep_abort(struct dapl_ep *ep)
@@ -209,7 +218,12 @@ void dapl_ep_attend(struct dapl_job *job)
 	if (!ep->conn)
 		return;
 	found = inspect(ep);
-	if (found.failure.status || (found.flushed && !established(ep))) {
+	if (found.overrun) {
+		dapl_error(
+			"an EP holds more receive buffers than its hard watermark allows: peer %s, device %s",
+			dapl_address_format(&ep->remote).text, ep->conn->hca->device);
+		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_BROKEN);
+	} else if (found.failure.status || (found.flushed && !established(ep))) {
 		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
 	} else if (ep->ending == DAPL_ENDING_DRAIN && (!found.draining || found.flushed)) {
 		say_farewell(ep);
@@ -266,6 +280,7 @@ DAT_RETURN dapl_ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags)
 	ret = dapl_ep_allows(ep, DAPL_EP_DISCONNECT);
 	if (ret || !ep->conn)
 		return ret;
+	ep->counters[DCNT_EP_DISCONNECT]++;
 
 	if (!established(ep)) {
 		finish(ep, DAT_CONNECTION_EVENT_DISCONNECTED, (struct dapl_private_data){ 0 });

@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Endpoints: create, change, query and free. */
 #include "dapl/api.h"
-#include "dapl/ep.h"
+#include "dapl/srq.h"
+
+/* The receive queue of an EP with an SRQ grows as it needs to. */
+enum {
+	FIRST_SRQ_DEPTH = 4
+};
 
 /* All that the consumer chooses for an EP. */
 struct ep_config {
 	struct dapl_pz *pz;
 	struct dapl_evd *evd[DAPL_DIRECTIONS];
 	struct dapl_evd *connect_evd;
+	struct dapl_srq *srq;
 	DAT_EP_ATTR attr;
 };
 
@@ -49,6 +55,12 @@ static DAT_RETURN resolve(struct dapl_ia *ia, const DAT_EP_PARAM *param, const D
 	    (!config->connect_evd || config->connect_evd->obj.ia->provider != ia->provider))
 		return DAPL_BAD_HANDLE(EVD_CONN);
 
+	config->srq = dapl_srq_get(param->srq_handle, ia);
+	if (param->srq_handle && !config->srq)
+		return DAPL_BAD_HANDLE(SRQ);
+	if (config->srq && config->srq->pz != config->pz)
+		return config->pz ? DAPL_UNSUPPORTED : DAPL_BAD_HANDLE(PZ);
+
 	ret = dapl_ep_attr_complete(ia, attr, position, &config->attr);
 	for (int i = 0; i < DAPL_DIRECTIONS && !ret; i++)
 		if (!config->evd[i])
@@ -78,6 +90,8 @@ static void count_users(const struct ep_config *config, int change)
 		config->pz->users += change;
 	if (config->connect_evd)
 		config->connect_evd->users += change;
+	if (config->srq)
+		config->srq->users += change;
 	count_stream(config->evd[DAPL_RECEIVES], config->attr.recv_completion_flags, change);
 	count_stream(config->evd[DAPL_REQUESTS],
 		     config->attr.request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG,
@@ -90,6 +104,7 @@ static struct ep_config config_of(const struct dapl_ep *ep)
 		.pz = ep->pz,
 		.evd = { ep->wq[DAPL_RECEIVES].evd, ep->wq[DAPL_REQUESTS].evd },
 		.connect_evd = ep->connect_evd,
+		.srq = ep->wq[DAPL_RECEIVES].srq,
 		.attr = ep->attr,
 	};
 }
@@ -109,8 +124,11 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
 			     dapl_ep_request_segments(attr), false);
 	if (ret)
 		return ret;
-	ret = dapl_wq_resize(receives, (uint32_t)attr->max_recv_dtos, (uint32_t)attr->max_recv_iov,
-			     true);
+	if (config->srq)
+		ret = dapl_wq_resize(receives, FIRST_SRQ_DEPTH, config->srq->max_segments, true);
+	else
+		ret = dapl_wq_resize(receives, (uint32_t)attr->max_recv_dtos,
+				     (uint32_t)attr->max_recv_iov, true);
 	if (ret) {
 		dapl_wq_fini(&requests);
 		return ret;
@@ -120,6 +138,7 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
 	receives->ep = ep;
 	receives->evd = config->evd[DAPL_RECEIVES];
 	receives->room = 0;
+	receives->srq = config->srq;
 	receives->slot_flags = attr->recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG ?
 				       DAPL_SLOT_QUIET :
 				       0;
@@ -127,6 +146,17 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
 	ep->connect_evd = config->connect_evd;
 	ep->attr = *attr;
 	return DAT_SUCCESS;
+}
+
+/* Programs that clear their attributes mean no watermark by 0. */
+static void set_soft_watermark(struct dapl_ep *ep)
+{
+	const struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
+
+	dapl_evd_lock(wq->evd);
+	ep->soft_watermark =
+		wq->srq && ep->attr.srq_soft_hw > 0 ? ep->attr.srq_soft_hw : DAT_WATERMARK_INFINITE;
+	dapl_unlock(&wq->evd->obj.lock);
 }
 
 static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT_EP_HANDLE *handle)
@@ -149,6 +179,11 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT
 	ep->max_length = ia->hca->attr.max_message_size;
 	ep->timer.expired = dapl_ep_timer_expired;
 	ep->job.run = dapl_ep_attend;
+	ep->watermark_job.run = dapl_ep_report_watermark;
+	ep->hard_watermark = DAT_WATERMARK_INFINITE;
+	set_soft_watermark(ep);
+	dapl_wq_count(&ep->wq[DAPL_RECEIVES], config->srq);
+	dapl_list_init(&ep->bindings);
 	count_users(config, 1);
 	dapl_ep_set_state(ep, DAT_EP_STATE_UNCONNECTED);
 	dapl_object_publish(&ep->obj, DAT_HANDLE_TYPE_EP, ia);
@@ -156,7 +191,23 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT
 	return DAT_SUCCESS;
 }
 
-DAT_RETURN dapl_ep_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
+/* @position is that of the attributes among the arguments. The handle follows them. */
+static DAT_RETURN create(DAT_IA_HANDLE ia_handle, const DAT_EP_PARAM *param,
+			 const DAT_EP_ATTR *attr, int position, DAT_EP_HANDLE *handle)
+{
+	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	struct ep_config config;
+	DAT_RETURN ret;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	ret = resolve(ia, param, attr, position, &config);
+	if (ret)
+		return ret;
+	return handle ? ep_new(ia, &config, handle) : DAPL_BAD_ARG(position + 1);
+}
+
+DAT_RETURN dapl_ep_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
 			  DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
 			  const DAT_EP_ATTR *attr, DAT_EP_HANDLE *handle)
 {
@@ -165,16 +216,37 @@ DAT_RETURN dapl_ep_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz, DAT_EVD_HAN
 				     .recv_evd_handle = recv_evd,
 				     .request_evd_handle = request_evd,
 				     .connect_evd_handle = connect_evd };
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
-	struct ep_config config;
-	DAT_RETURN ret;
 
-	if (!ia)
-		return DAPL_BAD_HANDLE(IA);
-	ret = resolve(ia, &param, attr, 6, &config);
-	if (ret)
-		return ret;
-	return handle ? ep_new(ia, &config, handle) : DAPL_BAD_ARG(7);
+	return create(ia, &param, attr, 6, handle);
+}
+
+DAT_RETURN dapl_ep_create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
+				   DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
+				   DAT_SRQ_HANDLE srq, const DAT_EP_ATTR *attr,
+				   DAT_EP_HANDLE *handle)
+{
+	DAPL_CONTROL();
+	const DAT_EP_PARAM param = { .pz_handle = pz,
+				     .recv_evd_handle = recv_evd,
+				     .request_evd_handle = request_evd,
+				     .connect_evd_handle = connect_evd,
+				     .srq_handle = srq };
+
+	if (dapl_ia_get(ia) && !srq)
+		return DAPL_BAD_HANDLE(SRQ);
+	if (dapl_ia_get(ia) && !attr)
+		return DAPL_BAD_ARG(7);
+	return create(ia, &param, attr, 7, handle);
+}
+
+struct dapl_ep *dapl_ep_make_tentative(struct dapl_ia *ia)
+{
+	DAT_EP_HANDLE ep = NULL;
+
+	create(ia, &(const DAT_EP_PARAM){ 0 }, NULL, 1, &ep);
+	if (ep)
+		dapl_ep_set_state(ep, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
+	return ep;
 }
 
 static DAT_EVD_HANDLE stream_handle(const struct dapl_wq *wq)
@@ -198,6 +270,7 @@ static DAT_EP_PARAM describe(struct dapl_ep *ep)
 		.recv_evd_handle = stream_handle(&ep->wq[DAPL_RECEIVES]),
 		.request_evd_handle = stream_handle(&ep->wq[DAPL_REQUESTS]),
 		.connect_evd_handle = ep->connect_evd,
+		.srq_handle = ep->wq[DAPL_RECEIVES].srq,
 		.ep_attr = ep->attr,
 	};
 }
@@ -258,6 +331,8 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 		return ret;
 
 	old = config_of(ep);
+	if (config.evd[DAPL_RECEIVES] != old.evd[DAPL_RECEIVES])
+		dapl_ep_let_go_all(ep, old.evd[DAPL_RECEIVES]);
 	dapl_lock(&ep->obj.lock);
 	ret = configure(ep, &config);
 	dapl_unlock(&ep->obj.lock);
@@ -265,6 +340,8 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 		return ret;
 	count_users(&config, 1);
 	count_users(&old, -1);
+	if (mask & DAT_EP_FIELD_EP_ATTR_SRQ_SOFT_HW)
+		set_soft_watermark(ep);
 	dapl_ep_set_state(ep, ep->state);
 	return DAT_SUCCESS;
 }
@@ -318,6 +395,8 @@ void dapl_ep_destroy(struct dapl_object *obj)
 
 	dapl_object_retire(obj);
 	dapl_ep_abort(ep);
+	dapl_ep_let_go_all(ep, config.evd[DAPL_RECEIVES]);
+	dapl_job_cancel(&ep->watermark_job);
 	count_users(&config, -1);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
 		dapl_wq_fini(&ep->wq[i]);

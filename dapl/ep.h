@@ -11,6 +11,9 @@
 	 DAT_COMPLETION_UNSIGNALLED_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG | \
 	 DAT_COMPLETION_EVD_THRESHOLD_FLAG)
 
+#define DAPL_QOS_FLAGS \
+	(DAT_QOS_HIGH_THROUGHPUT | DAT_QOS_LOW_LATENCY | DAT_QOS_ECONOMY | DAT_QOS_PREMIUM)
+
 /* What the state table rules on. Queries and receives are allowed in every state. */
 enum dapl_ep_action {
 	DAPL_EP_MODIFY = 0x01,
@@ -42,6 +45,14 @@ struct dapl_ep {
 	uint32_t max_length;
 	struct dapl_wq wq[DAPL_DIRECTIONS];
 	atomic_bool refused; /* the transport has refused a post: the connection is dead */
+	uint64_t counters[DCNT_EP_ALL_COUNTERS]; /* each under the lock of what it counts */
+
+	/* Guarded by the receive EVD's lock. */
+	uint32_t held;
+	DAT_COUNT soft_watermark;
+	DAT_COUNT hard_watermark;
+
+	struct dapl_list bindings; /* see rmr.h */
 
 	/* Guarded by the control lock. */
 	DAT_EP_STATE state;
@@ -52,6 +63,7 @@ struct dapl_ep {
 	uint32_t progress; /* a queue's tail when the timer was set */
 	struct dapl_timer timer;
 	struct dapl_job job; /* something happened on the data path */
+	struct dapl_job watermark_job;
 	union dapl_address remote;
 	DAT_CONN_QUAL remote_qualifier;
 	DAT_CONN_QUAL local_qualifier;
@@ -73,6 +85,8 @@ void dapl_ep_close_queues(struct dapl_ep *ep);
 
 /* ep.c */
 void dapl_ep_destroy(struct dapl_object *obj);
+/* An EP for a request to bring with it. NULL if memory has run out. */
+struct dapl_ep *dapl_ep_make_tentative(struct dapl_ia *ia);
 
 /* ep_attr.c: check @attr, which may be null, and fill in its defaults. */
 DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *attr, int position,
@@ -84,6 +98,7 @@ uint32_t dapl_ep_request_segments(const DAT_EP_ATTR *attr);
 extern const struct dapl_post_ops dapl_post_to_slots;
 
 /* connect.c */
+DAT_RETURN dapl_address_check(union dapl_address *out, const struct sockaddr *address);
 DAT_RETURN dapl_private_data_check(const struct dapl_ia *ia, DAT_COUNT size, const void *data,
 				   int position, struct dapl_private_data *out);
 DAT_RETURN dapl_ep_can_connect(const struct dapl_ep *ep);
@@ -95,5 +110,14 @@ void dapl_ep_timer_expired(struct dapl_timer *timer);
 void dapl_ep_attend(struct dapl_job *job);
 /* End the connection, if there is one, with no event of any kind. */
 void dapl_ep_abort(struct dapl_ep *ep);
+
+/* watermark.c */
+void dapl_ep_report_watermark(struct dapl_job *job);
+/* The events of @ep that are still in @evd no longer count. */
+void dapl_ep_let_go_all(struct dapl_ep *ep, struct dapl_evd *evd);
+/* These two need the receive EVD's lock instead: a receive became @event, or none; it was dequeued.
+ */
+void dapl_ep_hold(struct dapl_ep *ep, struct dapl_event *event);
+void dapl_ep_let_go(struct dapl_ep *ep);
 
 #endif

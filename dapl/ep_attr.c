@@ -50,7 +50,7 @@ DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *at
 	*out = attr ? *attr : (DAT_EP_ATTR){ .srq_soft_hw = DAT_HW_DEFAULT };
 	if ((int)out->service_type == DAT_IB_SERVICE_TYPE_UD)
 		return DAPL_UNSUPPORTED;
-	if (out->qos != DAT_QOS_BEST_EFFORT)
+	if (out->qos & ~DAPL_QOS_FLAGS)
 		return DAPL_UNSUPPORTED;
 	if (out->service_type != DAT_SERVICE_TYPE_RC || !settle_counts(out, max) ||
 	    ((out->recv_completion_flags | out->request_completion_flags) & ~DAPL_COMPLETION_FLAGS))

@@ -42,7 +42,8 @@ DAT_RETURN dapl_ep_allows(const struct dapl_ep *ep, enum dapl_ep_action action)
 static void open_queues(struct dapl_ep *ep, bool receives, bool requests)
 {
 	dapl_lock(&ep->obj.lock);
-	ep->wq[DAPL_RECEIVES].room = receives ? ep->wq[DAPL_RECEIVES].depth : 0;
+	ep->wq[DAPL_RECEIVES].room =
+		receives && !ep->wq[DAPL_RECEIVES].srq ? ep->wq[DAPL_RECEIVES].depth : 0;
 	ep->wq[DAPL_REQUESTS].room = requests ? ep->wq[DAPL_REQUESTS].depth : 0;
 	dapl_unlock(&ep->obj.lock);
 }

@@ -15,6 +15,7 @@ enum {
 /* What more there is to do when an event is taken out. */
 enum dapl_event_mark {
 	DAPL_EVENT_EXTENDED = 0x1, /* an IB extension's, with any immediate data in rmr_context */
+	DAPL_EVENT_HELD = 0x2,	   /* a receive that counts against its EP's watermarks */
 };
 
 /* A DAT_EVENT without the parts that are the same for all. */
@@ -50,6 +51,7 @@ struct dapl_evd {
 	unsigned int
 		spin_penalty; /* how many waits the next spin that fails will cost their spin */
 	unsigned int spins_to_skip;
+	uint64_t counters[DCNT_EVD_ALL_COUNTERS];
 
 	/* Written under the control lock too. */
 	struct dapl_cno *cno;

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "dapl/api.h"
-#include "dapl/evd.h"
+#include "dapl/ep.h"
 
 enum {
 	POLLS_PER_CLOCK = 16,
@@ -17,6 +17,14 @@ struct waiter {
 	unsigned int ticket;
 };
 
+static DAPL_NOINLINE void heed_marks(DAT_EVENT *event, uint32_t marks)
+{
+	if (marks & DAPL_EVENT_HELD)
+		dapl_ep_let_go(event->event_data.dto_completion_event_data.ep_handle);
+	if (marks & DAPL_EVENT_EXTENDED)
+		dapl_event_extend(event);
+}
+
 static DAPL_INLINE void pop(struct dapl_evd *evd, DAT_EVENT *event)
 {
 	const struct dapl_event *queued = evd->next++;
@@ -25,7 +33,7 @@ static DAPL_INLINE void pop(struct dapl_evd *evd, DAT_EVENT *event)
 	event->evd_handle = evd;
 	event->event_data = queued->data;
 	if (unlikely(queued->marks))
-		dapl_event_extend(event);
+		heed_marks(event, queued->marks);
 }
 
 static DAPL_INLINE DAT_RETURN take(struct dapl_evd *evd, DAT_EVENT *event)
@@ -35,9 +43,12 @@ static DAPL_INLINE DAT_RETURN take(struct dapl_evd *evd, DAT_EVENT *event)
 		if (likely(evd->cq))
 			evd->cq->poll(evd->cq);
 		/* Bare, like the other codes that programs compare without DAT_GET_TYPE(). */
-		if (evd->next == evd->end)
+		if (evd->next == evd->end) {
+			evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
 			return DAT_QUEUE_EMPTY;
+		}
 	}
+	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
 	pop(evd, event);
 	return DAT_SUCCESS;
 }
@@ -205,6 +216,7 @@ static DAT_RETURN block(struct waiter *waiter)
 			evd->news = true;
 		if (!satisfied(evd)) {
 			evd->asleep = true;
+			evd->counters[DCNT_EVD_WAIT_NOTIFY]++;
 			dapl_unlock(&evd->obj.lock);
 			dapl_cancel_window(&waiter->cancel, sleep_unlocked, cancelled, waiter);
 			dapl_evd_lock(evd);
@@ -250,7 +262,9 @@ static DAT_RETURN wait_and_unlock(struct waiter *waiter, DAT_TIMEOUT timeout, DA
 	DAT_RETURN ret = fill(evd, threshold) ? DAT_SUCCESS : DAT_TIMEOUT_EXPIRED;
 	const bool blocks = ret && timeout;
 
+	evd->counters[DCNT_EVD_WAIT]++;
 	if (blocks) {
+		evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
 		waiter->deadline = dapl_deadline(timeout);
 		evd->threshold = threshold;
 		atomic_fetch_or(&evd->duties, DAPL_EVD_WAITER);

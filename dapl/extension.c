@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The IB extensions: RDMA write with immediate data, and atomics. */
+/* The IB extensions: from an operation and its arguments to the code that serves it. */
 #include <string.h>
 
 #include "dapl/api.h"
+#include "dapl/counters.h"
 #include "dapl/post.h"
 
 static_assert(sizeof(DAT_IB_EXTENSION_EVENT_DATA) <=
@@ -59,6 +60,41 @@ static DAT_RETURN post_atomic(DAT_EP_HANDLE ep, enum dapl_op op, va_list args)
 	return dapl_post(ep, &post);
 }
 
+static DAT_RETURN read_counters(DAT_HANDLE handle, bool print, va_list args)
+{
+	const int counter = va_arg(args, int);
+	DAT_UINT64 *values = print ? NULL : va_arg(args, DAT_UINT64 *);
+	const bool reset = va_arg(args, int);
+
+	return print ? dapl_counters_print(handle, counter, reset) :
+		       dapl_counters_query(handle, counter, values, reset);
+}
+
+/* Ours always run. Those of the link and the adapter are in sysfs, and not offered here. */
+static DAT_RETURN switch_counters(DAT_HANDLE handle, va_list args)
+{
+	DAPL_CONTROL();
+
+	if (!dapl_ia_get(handle))
+		return DAPL_BAD_HANDLE(IA);
+	return va_arg(args, DAT_IA_COUNTER_TYPE) == DCNT_IA_CM ? DAT_SUCCESS : DAPL_UNSUPPORTED;
+}
+
+/* The attributes point into an IA, so this opens one: it holds no port, queue or pinned page. */
+static DAT_RETURN open_query(DAT_NAME_PTR name, va_list args)
+{
+	DAT_IA_HANDLE *handle = va_arg(args, DAT_IA_HANDLE *);
+	const DAT_IA_ATTR_MASK ia_mask = va_arg(args, DAT_IA_ATTR_MASK);
+	DAT_IA_ATTR *ia_attr = va_arg(args, DAT_IA_ATTR *);
+	const DAT_PROVIDER_ATTR_MASK provider_mask = va_arg(args, DAT_PROVIDER_ATTR_MASK);
+	DAT_PROVIDER_ATTR *provider_attr = va_arg(args, DAT_PROVIDER_ATTR *);
+	DAT_EVD_HANDLE async_evd = DAT_EVD_ASYNC_EXISTS;
+	const DAT_RETURN ret = handle ? dapl_ia_open(name, 0, &async_evd, handle) : DAPL_BAD_ARG(2);
+
+	return ret ? ret :
+		     dapl_ia_query(*handle, NULL, ia_mask, ia_attr, provider_mask, provider_attr);
+}
+
 DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args)
 {
 	switch (op) {
@@ -68,7 +104,20 @@ DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list
 		return post_atomic(handle, DAPL_OP_FETCH_ADD, args);
 	case DAT_IB_CMP_AND_SWAP_OP:
 		return post_atomic(handle, DAPL_OP_COMPARE_SWAP, args);
+	case DAT_IB_QUERY_COUNTERS_OP:
+	case DAT_IB_PRINT_COUNTERS_OP:
+		return read_counters(handle, op == DAT_IB_PRINT_COUNTERS_OP, args);
+	case DAT_IB_START_COUNTERS_OP:
+	case DAT_IB_STOP_COUNTERS_OP:
+		return switch_counters(handle, args);
+	case DAT_IB_OPEN_QUERY_OP:
+		return open_query(handle, args);
+	case DAT_IB_CLOSE_QUERY_OP:
+		return dapl_ia_close(handle, DAT_CLOSE_ABRUPT_FLAG);
 	default:
-		return DAPL_UNSUPPORTED;
+		/* The others that have a name are unreliable datagrams and collectives. */
+		return op >= 0 && op <= DAT_IB_UD_AH_FREE_OP ?
+			       DAPL_UNSUPPORTED :
+			       DAPL_ERROR(DAT_NOT_IMPLEMENTED, DAT_NO_SUBTYPE);
 	}
 }

@@ -7,7 +7,9 @@
 #include "dapl/cno.h"
 #include "dapl/ep.h"
 #include "dapl/lmr.h"
+#include "dapl/rmr.h"
 #include "dapl/sp.h"
+#include "dapl/srq.h"
 #include "dat/api.h"
 
 /* Connections outlive an outage that is shorter than this, if their device lets them. */
@@ -21,9 +23,11 @@ static const struct {
 	void (*destroy)(struct dapl_object *obj);
 } close_order[] = {
 	{ DAT_HANDLE_TYPE_PSP, dapl_sp_destroy },  { DAT_HANDLE_TYPE_RSP, dapl_sp_destroy },
-	{ DAT_HANDLE_TYPE_CR, dapl_cr_destroy },   { DAT_HANDLE_TYPE_EP, dapl_ep_destroy },
-	{ DAT_HANDLE_TYPE_EVD, dapl_evd_destroy }, { DAT_HANDLE_TYPE_CNO, dapl_cno_destroy },
-	{ DAT_HANDLE_TYPE_LMR, dapl_lmr_destroy }, { DAT_HANDLE_TYPE_PZ, dapl_pz_destroy },
+	{ DAT_HANDLE_TYPE_CSP, dapl_sp_destroy },  { DAT_HANDLE_TYPE_CR, dapl_cr_destroy },
+	{ DAT_HANDLE_TYPE_EP, dapl_ep_destroy },   { DAT_HANDLE_TYPE_SRQ, dapl_srq_destroy },
+	{ DAT_HANDLE_TYPE_RMR, dapl_rmr_destroy }, { DAT_HANDLE_TYPE_EVD, dapl_evd_destroy },
+	{ DAT_HANDLE_TYPE_CNO, dapl_cno_destroy }, { DAT_HANDLE_TYPE_LMR, dapl_lmr_destroy },
+	{ DAT_HANDLE_TYPE_PZ, dapl_pz_destroy },
 };
 
 static struct dapl_object *object_of(struct dapl_list *node)
@@ -49,10 +53,11 @@ void dapl_ia_unpin(struct dapl_ia *ia)
 		dapl_control_broadcast();
 }
 
-void dapl_ia_raise(const struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object, int reason)
+void dapl_ia_raise(struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object, int reason)
 {
 	const DAT_EVENT_DATA data = { .asynch_error_event_data = { object, reason } };
 
+	ia->counters[DCNT_IA_ASYNC_ERROR]++;
 	dapl_evd_post(ia->async_evd, number, &data);
 }
 

@@ -21,9 +21,9 @@ struct dapl_ia {
 	struct dapl_hca *hca;
 	struct dapl_list link; /* in the list of all IAs */
 	struct dapl_list objects[DAPL_TYPES];
-	uint64_t created[DAPL_TYPES];
-	uint64_t freed[DAPL_TYPES];
+	uint64_t counters[DCNT_IA_ALL_COUNTERS];
 	struct dapl_regions *regions;
+	struct dapl_lock bindings_lock; /* see rmr.h */
 
 	struct dapl_evd *async_evd; /* may be another IA's, or NULL */
 	struct dapl_evd *sink;	    /* stands in for the DTO EVDs that an EP leaves null */
@@ -54,8 +54,7 @@ DAT_IA_HANDLE dapl_ia_handle(struct dapl_ia *ia);
 void dapl_ia_pin(struct dapl_ia *ia);
 void dapl_ia_unpin(struct dapl_ia *ia);
 
-void dapl_ia_raise(const struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object,
-		   int reason);
+void dapl_ia_raise(struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object, int reason);
 /* @evd is going, and another IA may have it for its async events or an EP's connection events. */
 void dapl_ia_forget_evd(const struct dapl_evd *evd);
 void dapl_ia_describe(struct dapl_ia *ia);

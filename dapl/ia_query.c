@@ -43,6 +43,7 @@ static void name_attributes(struct dapl_ia *ia)
 	add_feature(ia, DAT_IB_ATTR_FETCH_AND_ADD, hca->atomics);
 	add_feature(ia, DAT_IB_ATTR_CMP_AND_SWAP, hca->atomics);
 	add_feature(ia, "DAT_IB_RDMA_READ", true);
+	add_feature(ia, DAT_IB_ATTR_COUNTERS, true);
 	add_named(ia, "DAT_TRANSPORT", "%s", hca->kind);
 	add_named(ia, "DAT_IB_TRANSPORT_MTU", "%u",
 		  hca->settings.mtu ? hca->settings.mtu : hca->mtu);
@@ -71,6 +72,8 @@ void dapl_ia_describe(struct dapl_ia *ia)
 	attr->max_iov_segments_per_rdma_write = attr->max_iov_segments_per_dto;
 	attr->max_iov_segments_per_rdma_read =
 		MIN(attr->max_iov_segments_per_rdma_read, attr->max_iov_segments_per_dto);
+	attr->max_recv_per_srq = MIN(attr->max_recv_per_srq, DAPL_MAX_DEPTH);
+	attr->max_ep_per_srq = attr->max_srqs ? attr->max_eps : 0;
 	attr->max_rdma_size = attr->max_message_size;
 	attr->max_lmr_virtual_address = UINTPTR_MAX;
 	attr->max_rmr_target_address = UINTPTR_MAX;
@@ -82,6 +85,22 @@ void dapl_ia_describe(struct dapl_ia *ia)
 	name_attributes(ia);
 }
 
+/* The values that DAT gives these attributes have a hexadecimal digit for each feature. */
+enum {
+	SRQ_LOW_WATERMARK = 0x001,
+	EP_SOFT_WATERMARK = 0x010,
+	EP_HARD_WATERMARK = 0x100,
+	BOTH_COUNTS = 0x11
+};
+
+/* No value means "none": max_rmrs says that. */
+static DAT_RMR_SCOPE rmr_scope(const struct dapl_hca *hca)
+{
+	if (hca->pz_windows)
+		return hca->ep_windows ? DAT_RMR_SCOPE_ANY : DAT_RMR_SCOPE_PZ;
+	return DAT_RMR_SCOPE_EP;
+}
+
 static void describe_provider(struct dapl_ia *ia, DAT_PROVIDER_ATTR *out)
 {
 #define ANY                                                                \
@@ -90,6 +109,7 @@ static void describe_provider(struct dapl_ia *ia, DAT_PROVIDER_ATTR *out)
 	}
 	const DAT_PROVIDER_INFO *info = &ia->provider->info;
 	const struct dapl_hca *hca = ia->hca;
+	const bool srqs = hca->attr.max_srqs;
 	const DAT_PROVIDER_ATTR attr = {
 		.provider_name = PACKAGE_NAME,
 		.provider_version_major = DAPL_VERSION_MAJOR,
@@ -98,15 +118,23 @@ static void describe_provider(struct dapl_ia *ia, DAT_PROVIDER_ATTR *out)
 		.dapl_version_major = info->dapl_version_major,
 		.dapl_version_minor = info->dapl_version_minor,
 		.is_thread_safe = info->is_thread_safe,
-		.lmr_mem_types_supported = DAT_MEM_TYPE_VIRTUAL,
+		.lmr_mem_types_supported =
+			DAT_MEM_TYPE_VIRTUAL | DAT_MEM_TYPE_LMR | DAT_MEM_TYPE_SHARED_VIRTUAL,
 		.iov_ownership_on_return = DAT_IOV_CONSUMER,
-		.dat_qos_supported = DAT_QOS_BEST_EFFORT,
+		.dat_qos_supported = DAPL_QOS_FLAGS,
 		.completion_flags_supported = DAPL_COMPLETION_FLAGS,
 		.max_private_data_size = hca->max_private_data,
-		.ep_creator = DAT_PSP_CREATES_EP_NEVER,
+		.ep_creator = DAT_PSP_CREATES_EP_IFASKED,
 		.pz_support = DAT_PZ_UNIQUE,
 		.optimal_buffer_alignment = DAT_OPTIMAL_ALIGNMENT,
 		.evd_stream_merging_supported = { ANY, ANY, ANY, ANY, ANY, ANY },
+		.srq_supported = dapl_boolean(srqs),
+		.srq_watermarks_supported =
+			srqs ? SRQ_LOW_WATERMARK | EP_SOFT_WATERMARK | EP_HARD_WATERMARK : 0,
+		.srq_ep_pz_difference_supported = DAT_FALSE,
+		.srq_info_supported = srqs ? BOTH_COUNTS : 0,
+		.ep_recv_info_supported = BOTH_COUNTS,
+		.rmr_scope_supported = rmr_scope(hca),
 		.rdma_write_for_rdma_read_req = dapl_boolean(hca->reads_need_remote_write),
 		.rdma_read_lmr_rmr_context_exposure = dapl_boolean(hca->reads_need_remote_write),
 		.num_provider_specific_attr = ia->named_count,
@@ -144,5 +172,20 @@ DAT_RETURN dapl_ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE *async_evd, DAT_IA
 		*ia_attr = ia->hca->attr;
 	if (provider_mask && provider_attr)
 		describe_provider(ia, provider_attr);
+	return DAT_SUCCESS;
+}
+
+/* An IA is one port, and never fails over to another. */
+DAT_RETURN dapl_ia_ha_related(DAT_IA_HANDLE handle, DAT_NAME_PTR name, DAT_BOOLEAN *related)
+{
+	DAPL_CONTROL();
+
+	if (!dapl_ia_get(handle))
+		return DAPL_BAD_HANDLE(IA);
+	if (!name)
+		return DAPL_BAD_ARG(2);
+	if (!related)
+		return DAPL_BAD_ARG(3);
+	*related = DAT_FALSE;
 	return DAT_SUCCESS;
 }

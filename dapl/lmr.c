@@ -1,29 +1,39 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Local memory regions: the memory that work may name. */
-#include "dapl/api.h"
-#include "dapl/lmr.h"
+#include <string.h>
 
-enum {
-	REMOTE_STORE = DAT_MEM_PRIV_REMOTE_WRITE_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC,
-	KNOWN_RIGHTS = DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC,
-};
+#include "dapl/api.h"
+#include "dapl/rmr.h"
 
 /* No device lets a peer change memory that it may not change itself. */
 static DAT_MEM_PRIV_FLAGS effective_rights(DAT_MEM_PRIV_FLAGS rights)
 {
-	return rights & REMOTE_STORE ? rights | DAT_MEM_PRIV_LOCAL_WRITE_FLAG : rights;
+	return rights & DAPL_REMOTE_STORE ? rights | DAT_MEM_PRIV_LOCAL_WRITE_FLAG : rights;
 }
 
 /* Work out which bytes @param describes. */
-static DAT_RETURN locate(DAT_LMR_PARAM *param)
+static DAT_RETURN locate(const struct dapl_ia *ia, DAT_LMR_PARAM *param)
 {
+	const struct dapl_lmr *model;
+
 	switch (param->mem_type) {
 	case DAT_MEM_TYPE_VIRTUAL:
 		param->registered_address = (uintptr_t)param->region_desc.for_va;
 		break;
 	case DAT_MEM_TYPE_LMR:
+		model = dapl_lmr_get(param->region_desc.for_lmr_handle, ia);
+		if (!model)
+			return DAPL_BAD_HANDLE(LMR);
+		param->registered_address = model->param.registered_address;
+		param->length = model->param.registered_size;
+		break;
 	case DAT_MEM_TYPE_SHARED_VIRTUAL:
-		return DAPL_UNSUPPORTED;
+		/* The name would let processes share one registration. Each makes its own. */
+		if (!param->region_desc.for_shared_memory.shared_memory_id)
+			return DAPL_BAD_ARG(3);
+		param->registered_address =
+			(uintptr_t)param->region_desc.for_shared_memory.virtual_address;
+		break;
 	default:
 		return DAPL_BAD_ARG(2);
 	}
@@ -67,6 +77,12 @@ static DAT_RETURN lmr_new(struct dapl_pz *pz, const DAT_LMR_PARAM *param, struct
 		return dapl_no_memory("create an LMR");
 	lmr->pz = pz;
 	lmr->param = *param;
+	dapl_list_init(&lmr->bindings);
+	if (param->mem_type == DAT_MEM_TYPE_SHARED_VIRTUAL) {
+		memcpy(lmr->shared_memory_id, param->region_desc.for_shared_memory.shared_memory_id,
+		       sizeof(lmr->shared_memory_id));
+		lmr->param.region_desc.for_shared_memory.shared_memory_id = &lmr->shared_memory_id;
+	}
 	ret = lmr_register(lmr, ia);
 	if (ret) {
 		dapl_object_free(&lmr->obj, DAT_HANDLE_TYPE_LMR);
@@ -109,10 +125,10 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 	pz = dapl_pz_get(pz_handle, ia);
 	if (!pz)
 		return DAPL_BAD_HANDLE(PZ);
-	ret = locate(&param);
+	ret = locate(ia, &param);
 	if (ret)
 		return ret;
-	if (rights & ~KNOWN_RIGHTS)
+	if (rights & ~DAPL_KNOWN_RIGHTS)
 		return DAPL_BAD_ARG(6);
 	if (va_type != DAT_VA_TYPE_VA)
 		return va_type == DAT_VA_TYPE_ZB ? DAPL_UNSUPPORTED : DAPL_BAD_ARG(7);
@@ -156,6 +172,8 @@ void dapl_lmr_destroy(struct dapl_object *obj)
 	struct dapl_ia *ia = obj->ia;
 
 	dapl_object_retire(obj);
+	dapl_list_for_each(node, &lmr->bindings)
+		dapl_binding_destroy(container_of(node, struct dapl_binding, lmr_link));
 	dapl_region_remove(ia->regions, &lmr->region);
 	dapl_ia_pin(ia);
 	ia->transport->mr_destroy(lmr->mr);
@@ -171,6 +189,8 @@ DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
 
 	if (!lmr)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_LMR, DAPL_BAD_HANDLE(LMR));
+	if (dapl_lmr_is_bound(lmr))
+		return DAPL_BAD_STATE(LMR_IN_USE);
 	dapl_lmr_destroy(&lmr->obj);
 	return DAT_SUCCESS;
 }

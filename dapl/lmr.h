@@ -5,6 +5,9 @@
 
 #include "dapl/ia.h"
 
+#define DAPL_REMOTE_STORE (DAT_MEM_PRIV_REMOTE_WRITE_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC)
+#define DAPL_KNOWN_RIGHTS (DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC)
+
 /* Guarded by the control lock. */
 struct dapl_pz {
 	struct dapl_object obj;
@@ -19,6 +22,8 @@ struct dapl_lmr {
 	struct dapl_pz *pz;
 	struct dapl_mr *mr;
 	DAT_LMR_PARAM param;
+	char shared_memory_id[DAT_LMR_COOKIE_SIZE]; /* what param points to */
+	struct dapl_list bindings;
 };
 
 #define DAPL_LMR_LASTING_SIZE offsetof(struct dapl_lmr, pz)

@@ -87,6 +87,20 @@ static void set_tag(struct dapl_object *obj, uint32_t tag)
 	dapl_unlock(&obj->lock);
 }
 
+static void count(struct dapl_ia *ia, DAT_HANDLE_TYPE type, bool created)
+{
+#define COUNTED(name) [DAT_HANDLE_TYPE_##name] = { DCNT_IA_##name##_CREATE, DCNT_IA_##name##_FREE }
+	static const struct {
+		DAT_IA_COUNTERS created;
+		DAT_IA_COUNTERS freed;
+	} counters[DAPL_TYPES] = { COUNTED(PZ),	 COUNTED(LMR), COUNTED(RMR), COUNTED(PSP),
+				   COUNTED(RSP), COUNTED(EVD), COUNTED(EP),  COUNTED(SRQ) };
+#undef COUNTED
+
+	if (counters[type].freed)
+		ia->counters[created ? counters[type].created : counters[type].freed]++;
+}
+
 void dapl_object_publish(struct dapl_object *obj, DAT_HANDLE_TYPE type, struct dapl_ia *ia)
 {
 	/* Someone with a stale handle may be reading this word. */
@@ -94,13 +108,13 @@ void dapl_object_publish(struct dapl_object *obj, DAT_HANDLE_TYPE type, struct d
 		obj->provider = &ia->provider->table;
 	obj->ia = ia;
 	dapl_list_add(&ia->objects[type], &obj->link);
-	ia->created[type]++;
+	count(ia, type, true);
 	set_tag(obj, DAPL_TAG_LIVE + (uint32_t)type);
 }
 
 void dapl_object_retire(struct dapl_object *obj)
 {
-	obj->ia->freed[obj->tag - DAPL_TAG_LIVE]++;
+	count(obj->ia, (DAT_HANDLE_TYPE)(obj->tag - DAPL_TAG_LIVE), false);
 	set_tag(obj, 0);
 	dapl_list_del(&obj->link);
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Posting work: check it, give it a slot, and hand it to the transport. */
+#include <sys/param.h>
+
 #include "dapl/api.h"
 #include "dapl/post.h"
 
 /* Why post_checked() turned a post back, when it is not for a fault of the post's own. */
 #define QUEUE_CLOSED DAPL_BAD_STATE(EP_NOTREADY)
-#define QUEUE_FULL ((DAT_RETURN)DAT_INSUFFICIENT_RESOURCES) /* bare: programs compare it so */
 
 static int keep_receive(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
 			uint32_t segments)
@@ -55,7 +56,7 @@ static DAPL_NOINLINE DAT_RETURN not_posted(struct dapl_wq *wq, int error,
 
 	if (error == ENOMEM) {
 		dapl_store(&wq->head, seq);
-		return QUEUE_FULL;
+		return DAPL_QUEUE_FULL;
 	}
 	if (error == EAGAIN)
 		dapl_wq_keep(wq, seq, iov, segments);
@@ -100,9 +101,10 @@ static DAT_RETURN check_flags(const struct dapl_ep *ep, const struct dapl_post *
 	return post->request.flags & ~allowed ? DAPL_BAD_ARG(post->flags_position) : DAT_SUCCESS;
 }
 
-/* Copy the segments that carry bytes into @iov: an empty one may hold garbage. */
-static DAT_RETURN gather(const struct dapl_ep *ep, const struct dapl_post *post,
-			 struct dapl_request *request, DAT_LMR_TRIPLET *iov)
+/* An empty segment may hold garbage. */
+DAT_RETURN dapl_post_gather(struct dapl_regions *regions, const struct dapl_pz *pz,
+			    const struct dapl_post *post, struct dapl_request *request,
+			    DAT_LMR_TRIPLET *iov)
 {
 	/* A read moves what the remote triplet holds, and all else what the local segments hold. */
 	const bool reads = dapl_op_fetches(request->op);
@@ -116,7 +118,7 @@ static DAT_RETURN gather(const struct dapl_ep *ep, const struct dapl_post *post,
 
 		if (!segment.segment_length)
 			continue;
-		ret = dapl_region_check(ep->regions, &segment, ep->pz, local_rights(request->op));
+		ret = dapl_region_check(regions, &segment, pz, local_rights(request->op));
 		if (ret)
 			return ret;
 		if (reads && segment.segment_length > post->remote_length - length)
@@ -127,9 +129,7 @@ static DAT_RETURN gather(const struct dapl_ep *ep, const struct dapl_post *post,
 	}
 	if (reads ? length < post->remote_length : post->has_remote && length > post->remote_length)
 		return DAPL_ERROR(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
-	if (length > ep->max_length && request->op != DAPL_OP_RECEIVE)
-		return DAPL_ERROR(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
-	request->length = (uint32_t)length;
+	request->length = (uint32_t)MIN(length, UINT32_MAX);
 	return DAT_SUCCESS;
 }
 
@@ -142,10 +142,12 @@ static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 {
 	const struct dapl_hca *hca = ep->obj.ia->hca;
 	const enum dapl_op op = post->request.op;
-	uint32_t max = queue_for(ep, op)->max_segments;
+	uint32_t max;
 
-	if (op == DAPL_OP_READ)
-		max = (uint32_t)ep->attr.max_rdma_read_iov;
+	if (op == DAPL_OP_RECEIVE && ep->wq[DAPL_RECEIVES].srq)
+		return DAPL_BAD_STATE(SRQ_IN_USE);
+	max = op == DAPL_OP_READ ? (uint32_t)ep->attr.max_rdma_read_iov :
+				   queue_for(ep, op)->max_segments;
 	if ((uint32_t)post->segments > max)
 		return DAPL_BAD_ARG(2);
 	if (post->segments && !post->iov)
@@ -153,11 +155,32 @@ static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 	if (post->remote_missing)
 		return DAPL_BAD_ARG(post->flags_position - 1);
 	if ((op == DAPL_OP_WRITE_IMMEDIATE && !hca->immediate_data) ||
-	    (dapl_op_is_atomic(op) && !hca->atomics))
+	    (dapl_op_is_atomic(op) && !hca->atomics) ||
+	    (post->request.invalidate && !hca->ep_windows))
 		return DAPL_UNSUPPORTED;
 	if (dapl_op_is_atomic(op) && post->request.remote_address % sizeof(uint64_t))
 		return DAPL_BAD_ARG(post->flags_position - 1);
 	return check_flags(ep, post);
+}
+
+/* Each counter of bytes follows that of its operation. */
+static DAPL_INLINE void count_post(struct dapl_ep *ep, enum dapl_op op, uint32_t length)
+{
+	static const DAT_EP_COUNTERS counters[] = {
+		[DAPL_OP_SEND] = DCNT_EP_POST_SEND,
+		[DAPL_OP_WRITE] = DCNT_EP_POST_WRITE,
+		[DAPL_OP_READ] = DCNT_EP_POST_READ,
+		[DAPL_OP_RECEIVE] = DCNT_EP_POST_RECV,
+		[DAPL_OP_WRITE_IMMEDIATE] = DCNT_EP_POST_WRITE_IMM,
+		[DAPL_OP_FETCH_ADD] = DCNT_EP_POST_FETCH_ADD,
+		[DAPL_OP_COMPARE_SWAP] = DCNT_EP_POST_CMP_SWAP,
+	};
+
+	if (op == DAPL_OP_BIND)
+		return;
+	ep->counters[counters[op]]++;
+	if (!dapl_op_is_atomic(op))
+		ep->counters[counters[op] + 1] += length;
 }
 
 /* Every rule of posting, under the EP's lock. With @forced, a closed queue takes the post too. */
@@ -175,15 +198,19 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 		return ret;
 	if (!wq->room && !forced)
 		return QUEUE_CLOSED;
-	ret = gather(ep, post, &request, iov);
+	ret = dapl_post_gather(ep->regions, ep->pz, post, &request, iov);
 	if (ret)
 		return ret;
+	if (request.length > ep->max_length && request.op != DAPL_OP_RECEIVE)
+		return DAPL_ERROR(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
 	if (!has_room(wq, wq->depth))
-		return QUEUE_FULL;
+		return DAPL_QUEUE_FULL;
 
 	flags = (request.flags & (DAPL_SLOT_SUPPRESS | DAPL_SLOT_QUIET)) | wq->slot_flags;
 	if (request.op > DAPL_OP_RECEIVE)
 		flags |= DAPL_SLOT_SPECIAL;
+	if (post->binding)
+		wq->extras[dapl_load(&wq->head) & wq->mask].binding = post->binding;
 	seq = claim_slot(wq, (struct dapl_slot){
 				     .cookie = post->cookie,
 				     .length = request.length,
@@ -194,7 +221,10 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 		error = ep->post.receive(ep->conn, seq, iov, request.segments);
 	else
 		error = ep->post.request(ep->conn, seq, &request);
-	return error ? not_posted(wq, error, iov, request.segments) : DAT_SUCCESS;
+	ret = error ? not_posted(wq, error, iov, request.segments) : DAT_SUCCESS;
+	if (!ret)
+		count_post(ep, request.op, request.length);
+	return ret;
 }
 
 /*
@@ -223,7 +253,7 @@ static DAT_RETURN post_locked(struct dapl_ep *ep, const struct dapl_post *post, 
 	dapl_lock(&ep->obj.lock);
 	if (dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP))
 		ret = post_checked(ep, post, forced);
-	if (ret == QUEUE_FULL && (has_room(wq, wq->depth) || holds_silent_work(wq)))
+	if (ret == DAPL_QUEUE_FULL && (has_room(wq, wq->depth) || holds_silent_work(wq)))
 		*evd = wq->evd;
 	dapl_unlock(&ep->obj.lock);
 	return ret;
@@ -269,7 +299,7 @@ DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
 {
 	const DAT_RETURN ret = try_post(handle, post, false);
 
-	return likely(!ret) || ret == QUEUE_FULL ? ret : post_again(handle, post);
+	return likely(!ret) || ret == DAPL_QUEUE_FULL ? ret : post_again(handle, post);
 }
 
 static DAPL_NOINLINE DAT_RETURN post_message(DAT_EP_HANDLE handle, DAT_COUNT segments,
@@ -313,6 +343,7 @@ DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_T
 						 .length = iov->segment_length,
 						 .op = DAPL_OP_SEND,
 						 .flags = (uint8_t)flags });
+	count_post(ep, DAPL_OP_SEND, iov->segment_length);
 	error = ep->post.send(ep->conn, seq, iov, 1, iov->segment_length);
 	if (unlikely(error))
 		ret = not_posted(wq, error, NULL, 0);
@@ -339,6 +370,7 @@ DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_T
 	seq = claim_slot(wq, (struct dapl_slot){ .cookie = cookie,
 						 .op = DAPL_OP_RECEIVE,
 						 .flags = wq->slot_flags });
+	count_post(ep, DAPL_OP_RECEIVE, iov->segment_length);
 	error = ep->post.receive(ep->conn, seq, iov, 1);
 	if (unlikely(error))
 		ret = not_posted(wq, error, iov, 1);

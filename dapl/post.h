@@ -5,11 +5,15 @@
 
 #include "dapl/ep.h"
 
+#define DAPL_QUEUE_FULL ((DAT_RETURN)DAT_INSUFFICIENT_RESOURCES) /* bare: programs compare it so \
+								  */
+
 struct dapl_post {
 	struct dapl_request request; /* all but its segments and its length */
 	const DAT_LMR_TRIPLET *iov;
 	DAT_COUNT segments;
 	DAT_DTO_COOKIE cookie;
+	struct dapl_binding *binding;
 	bool has_remote;
 	bool remote_missing;
 	DAT_SEG_LENGTH remote_length;
@@ -39,6 +43,11 @@ static inline void dapl_post_aim(struct dapl_post *post, const DAT_RMR_TRIPLET *
 		post->remote_length = remote->segment_length;
 	}
 }
+
+/* Check the segments of @post, and copy those that carry bytes into @iov, for @request. */
+DAT_RETURN dapl_post_gather(struct dapl_regions *regions, const struct dapl_pz *pz,
+			    const struct dapl_post *post, struct dapl_request *request,
+			    DAT_LMR_TRIPLET *iov);
 
 /* With no lock, and with the control lock. */
 DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post);

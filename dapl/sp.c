@@ -26,6 +26,10 @@ static DAT_RETURN sp_new(struct dapl_ia *ia, const struct dapl_sp *model, DAT_HA
 	sp->evd = model->evd;
 	sp->evd->users++;
 	sp->ep = model->ep;
+	sp->comm = model->comm;
+	sp->address = model->address;
+	dapl_address_set_port(&sp->address, sp->listener->port);
+	ia->counters[DCNT_IA_CM_LISTEN]++;
 	if (sp->ep)
 		dapl_ep_set_state(sp->ep, DAT_EP_STATE_RESERVED);
 	dapl_log(DAPL_LOG_CM, "listening on port %u", sp->listener->port);
@@ -73,15 +77,17 @@ static DAT_RETURN psp_new(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL *qualifier, boo
 	model.evd = dapl_evd_get(evd, ia, DAT_EVD_CR_FLAG);
 	if (!model.evd)
 		return DAPL_BAD_HANDLE(EVD_CR);
-	if (flags != DAT_PSP_CONSUMER_FLAG)
-		return flags == DAT_PSP_PROVIDER_FLAG ? DAPL_UNSUPPORTED : DAPL_BAD_ARG(4);
+	if (flags != DAT_PSP_CONSUMER_FLAG && flags != DAT_PSP_PROVIDER_FLAG)
+		return DAPL_BAD_ARG(4);
 	if (!handle)
 		return DAPL_BAD_ARG(5);
 
 	model.qualifier = any ? 0 : *qualifier;
 	ret = sp_new(ia, &model, handle);
-	if (!ret)
+	if (!ret && any) {
 		*qualifier = ((const struct dapl_sp *)*handle)->qualifier;
+		ia->counters[DCNT_IA_PSP_CREATE_ANY]++;
+	}
 	if (any && ret == DAT_CONN_QUAL_IN_USE)
 		return DAPL_ERROR(DAT_CONN_QUAL_UNAVAILABLE, DAT_NO_SUBTYPE);
 	return ret;
@@ -130,14 +136,15 @@ DAT_RETURN dapl_rsp_create(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL qualifier, DAT
 	if (!qualifier)
 		return DAPL_BAD_ARG(2);
 	model.ep = dapl_ep_get(ep, ia);
-	if (!model.ep)
-		return ep ? DAPL_BAD_HANDLE(EP) : DAPL_UNSUPPORTED;
+	if (ep && !model.ep)
+		return DAPL_BAD_HANDLE(EP);
+	model.flags = ep ? DAT_PSP_CONSUMER_FLAG : DAT_PSP_PROVIDER_FLAG;
 	model.evd = dapl_evd_get(evd, ia, DAT_EVD_CR_FLAG);
 	if (!model.evd)
 		return DAPL_BAD_HANDLE(EVD_CR);
 	if (!handle)
 		return DAPL_BAD_ARG(5);
-	ret = dapl_ep_allows(model.ep, DAPL_EP_CONNECT);
+	ret = ep ? dapl_ep_allows(model.ep, DAPL_EP_CONNECT) : DAT_SUCCESS;
 	return ret ? ret : sp_new(ia, &model, handle);
 }
 
@@ -157,4 +164,61 @@ DAT_RETURN dapl_rsp_query(DAT_RSP_HANDLE handle, DAT_RSP_PARAM_MASK mask, DAT_RS
 DAT_RETURN dapl_rsp_free(DAT_RSP_HANDLE handle)
 {
 	return sp_free(handle, DAT_HANDLE_TYPE_RSP, DAPL_BAD_HANDLE(RSP));
+}
+
+/* Every transport looks like a TCP stream. 0 leaves a field to us, as it does for socket(2). */
+static bool is_stream(const DAT_COMM *comm, const union dapl_address *address)
+{
+	return (!comm->domain || comm->domain == address->any.sa_family) &&
+	       (!comm->type || comm->type == SOCK_STREAM) &&
+	       (!comm->protocol || comm->protocol == IPPROTO_TCP);
+}
+
+DAT_RETURN dapl_csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM *comm, DAT_IA_ADDRESS_PTR address,
+			   DAT_EVD_HANDLE evd, DAT_CSP_HANDLE *handle)
+{
+	DAPL_CONTROL();
+	struct dapl_sp model = { .type = DAT_HANDLE_TYPE_CSP };
+	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAT_RETURN ret;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(IA);
+	if (!comm)
+		return DAPL_BAD_ARG(2);
+	ret = dapl_address_check(&model.address, address);
+	if (ret)
+		return ret;
+	if (!dapl_address_is_wildcard(&model.address) &&
+	    !dapl_address_same_host(&model.address, &ia->hca->address))
+		return DAPL_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
+	if (!is_stream(comm, &model.address))
+		return DAPL_UNSUPPORTED;
+	model.evd = dapl_evd_get(evd, ia, DAT_EVD_CR_FLAG);
+	if (!model.evd)
+		return DAPL_BAD_HANDLE(EVD_CR);
+	if (!handle)
+		return DAPL_BAD_ARG(5);
+	model.comm = *comm;
+	model.qualifier = dapl_address_port(&model.address);
+	return sp_new(ia, &model, handle);
+}
+
+DAT_RETURN dapl_csp_query(DAT_CSP_HANDLE handle, DAT_CSP_PARAM_MASK mask, DAT_CSP_PARAM *param)
+{
+	DAPL_CONTROL();
+	struct dapl_sp *sp = dapl_object_get(handle, DAT_HANDLE_TYPE_CSP, NULL);
+
+	if (!sp)
+		return DAPL_BAD_HANDLE(CSP);
+	if (!param)
+		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
+	*param =
+		(DAT_CSP_PARAM){ dapl_ia_handle(sp->obj.ia), &sp->comm, &sp->address.any, sp->evd };
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_csp_free(DAT_CSP_HANDLE handle)
+{
+	return sp_free(handle, DAT_HANDLE_TYPE_CSP, DAPL_BAD_HANDLE(CSP));
 }

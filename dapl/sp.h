@@ -5,7 +5,7 @@
 
 #include "dapl/ep.h"
 
-/* A PSP or an RSP. Guarded by the control lock. */
+/* A PSP, an RSP or a CSP. Guarded by the control lock. */
 struct dapl_sp {
 	struct dapl_object obj;
 	DAT_HANDLE_TYPE type;
@@ -15,6 +15,8 @@ struct dapl_sp {
 	DAT_PSP_FLAGS flags;
 	struct dapl_ep *ep; /* an RSP's; only a handle to report, once it is spent */
 	bool spent;	    /* an RSP has had its one request */
+	DAT_COMM comm;	    /* these two are a CSP's */
+	union dapl_address address;
 };
 
 /* Guarded by the control lock. */

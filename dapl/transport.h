@@ -11,6 +11,7 @@ struct dapl_ia;
 struct dapl_ep;
 struct dapl_evd;
 struct dapl_sp;
+struct dapl_srq;
 struct dapl_wq;
 
 enum {
@@ -43,6 +44,8 @@ struct dapl_hca {
 	bool closes_unannounced; /* the peer's disconnect can look like a failure */
 	bool immediate_data;
 	bool atomics;
+	bool pz_windows;
+	bool ep_windows; /* which a send can invalidate */
 };
 
 struct dapl_pd {
@@ -53,6 +56,18 @@ struct dapl_mr {
 	struct dapl_pd *pd;
 	DAT_LMR_CONTEXT lkey;
 	DAT_RMR_CONTEXT rkey;
+};
+
+/* What one bind of an RMR opens. */
+struct dapl_window {
+	DAT_RMR_CONTEXT key;
+};
+
+/* The transport's side of an SRQ. */
+struct dapl_pool {
+	/* With the SRQ's lock. True if the device has the buffer now; else the core keeps it. */
+	bool (*offer)(struct dapl_pool *pool, uint32_t index, const DAT_LMR_TRIPLET *iov,
+		      uint32_t segments);
 };
 
 /* Where an EVD's completions come from. */
@@ -81,6 +96,8 @@ enum dapl_op {
 	DAPL_OP_WRITE = DAT_DTO_RDMA_WRITE,
 	DAPL_OP_READ = DAT_DTO_RDMA_READ,
 	DAPL_OP_RECEIVE = DAT_DTO_RECEIVE,
+	DAPL_OP_RECEIVE_INVALIDATE = DAT_DTO_RECEIVE_WITH_INVALIDATE,
+	DAPL_OP_BIND = DAT_DTO_BIND_MW,
 	DAPL_OP_WRITE_IMMEDIATE = DAT_IB_DTO_RDMA_WRITE_IMMED,
 	DAPL_OP_RECEIVE_IMMEDIATE = DAT_IB_DTO_RECV_IMMED, /* what a receive turns out to be */
 	DAPL_OP_FETCH_ADD = DAT_IB_DTO_FETCH_ADD,
@@ -110,6 +127,8 @@ struct dapl_request {
 	uint32_t immediate;
 	uint64_t operand; /* to add, or to compare with */
 	uint64_t swap;
+	struct dapl_window *window; /* to bind. With none, the request only takes its turn */
+	bool invalidate;	    /* a send revokes @remote_key */
 };
 
 struct dapl_conn;
@@ -147,6 +166,7 @@ struct dapl_attachment {
 	const DAT_EP_ATTR *attr;
 	struct dapl_wq *wq[DAPL_DIRECTIONS];
 	struct dapl_cq *cq[DAPL_DIRECTIONS];
+	struct dapl_pool *pool; /* if the receives come from an SRQ */
 };
 
 struct dapl_private_data {
@@ -174,6 +194,18 @@ struct dapl_transport {
 	(struct dapl_pd *pd, void *address, size_t length, DAT_MEM_PRIV_FLAGS rights,
 	 struct dapl_mr **mr);
 	void (*mr_destroy)(struct dapl_mr *mr);
+
+	/* The window serves the connection @only, or with none its whole PD. */
+	DAT_RETURN (*window_create)
+	(struct dapl_mr *mr, const DAT_LMR_TRIPLET *range, DAT_MEM_PRIV_FLAGS rights,
+	 struct dapl_conn *only, struct dapl_window **window);
+	/* Once, under any lock, and before the window is destroyed. */
+	void (*window_revoke)(struct dapl_window *window);
+	void (*window_destroy)(struct dapl_window *window);
+
+	DAT_RETURN (*pool_create)
+	(struct dapl_pd *pd, struct dapl_srq *srq, struct dapl_pool **pool);
+	void (*pool_destroy)(struct dapl_pool *pool);
 
 	DAT_RETURN (*cq_create)(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl_cq **cq);
 	void (*cq_destroy)(struct dapl_cq *cq);
@@ -214,7 +246,7 @@ struct dapl_transport {
 extern const struct dapl_transport cma_transport;
 extern const struct dapl_transport shm_transport;
 
-/* Upcalls, with the control lock. Those for completions are in wq.h and evd.h. */
+/* Upcalls, with the control lock. Those for completions are in wq.h, evd.h and srq.h. */
 
 /* True if the core took the request, and will release() it. */
 bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data);

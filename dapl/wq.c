@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dapl/ep.h"
+#include "dapl/rmr.h"
 
 static bool waiting_receives_fit(const struct dapl_wq *wq, uint32_t depth, uint32_t max_segments)
 {
@@ -36,6 +36,7 @@ DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segme
 		const struct dapl_slot *slot = dapl_wq_slot(wq, seq);
 
 		*dapl_wq_slot(&grown, seq) = *slot;
+		grown.extras[seq & grown.mask] = wq->extras[seq & wq->mask];
 		dapl_wq_keep(&grown, seq, dapl_wq_iov(wq, seq), slot->segments);
 	}
 	free(wq->slots);
@@ -53,29 +54,51 @@ void dapl_wq_fini(struct dapl_wq *wq)
 	free(wq->slots);
 }
 
-static void report_slot(struct dapl_wq *wq, const struct dapl_slot *slot,
-			union dapl_slot_extra extra)
+static struct dapl_event *report_slot(struct dapl_wq *wq, const struct dapl_slot *slot,
+				      const union dapl_slot_extra *extra)
 {
 	struct dapl_event *event;
 
 	if (!slot->status && (slot->flags & DAPL_SLOT_SUPPRESS))
-		return;
+		return NULL;
 	if (slot->status || !(slot->flags & DAPL_SLOT_QUIET))
 		wq->evd->news = true;
 	event = dapl_evd_push(wq->evd);
 	if (!event)
-		return;
+		return NULL;
+	if (slot->op == DAPL_OP_BIND) {
+		*event = (struct dapl_event){
+			.number = DAT_RMR_BIND_COMPLETION_EVENT,
+			.data.rmr_completion_event_data = { extra->binding->handle, slot->cookie,
+							    slot->status },
+		};
+		return event;
+	}
 	dapl_dto_event(event, wq->ep, slot, slot->status, slot->status ? 0 : slot->length);
-	if (slot->op == DAPL_OP_RECEIVE_IMMEDIATE)
-		event->data.dto_completion_event_data.rmr_context = extra.data;
+	if (slot->op == DAPL_OP_RECEIVE_IMMEDIATE || slot->op == DAPL_OP_RECEIVE_INVALIDATE)
+		event->data.dto_completion_event_data.rmr_context = extra->data;
 	if (slot->op >= DAT_DTO_EXTENSION_BASE)
 		event->marks = DAPL_EVENT_EXTENDED;
+	return event;
+}
+
+static void count_receive(struct dapl_wq *wq, const struct dapl_slot *slot)
+{
+	if (slot->op == DAPL_OP_RECEIVE_IMMEDIATE) {
+		wq->ep->counters[DCNT_EP_RECV_RDMA_IMM]++;
+		wq->ep->counters[DCNT_EP_RECV_RDMA_IMM_DATA] += slot->length;
+	} else {
+		wq->successes++;
+		wq->bytes += slot->length;
+	}
 }
 
 static void retire_oldest(struct dapl_wq *wq, bool report)
 {
 	const uint32_t tail = dapl_load(&wq->tail);
 	struct dapl_slot *slot = dapl_wq_slot(wq, tail);
+	const union dapl_slot_extra *extra = &wq->extras[tail & wq->mask];
+	struct dapl_event *event;
 
 	/* After one failure, all later work fails too. */
 	if (!slot->done || (wq->failed && !slot->status))
@@ -84,8 +107,13 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 		wq->failed = true;
 	if (slot->done)
 		wq->waiting--;
-	if (report)
-		report_slot(wq, slot, wq->extras[tail & wq->mask]);
+	event = report ? report_slot(wq, slot, extra) : NULL;
+	if (slot->op == DAPL_OP_BIND)
+		dapl_binding_complete(extra->binding, !slot->status);
+	if (wq->counts)
+		dapl_ep_hold(wq->ep, event);
+	if (!slot->status && wq == &wq->ep->wq[DAPL_RECEIVES])
+		count_receive(wq, slot);
 	dapl_store_release(&wq->tail, tail + 1);
 }
 
@@ -102,7 +130,7 @@ static void advance(struct dapl_wq *wq)
 	}
 	if (wq->failed != had_failed)
 		dapl_job_queue(&wq->ep->job);
-	wq->careful = wq->held || wq->waiting || wq->draining || wq->failed;
+	wq->careful = wq->held || wq->waiting || wq->counts || wq->draining || wq->failed;
 }
 
 /* Some devices complete a send before the RDMA read that was posted ahead of it. */
@@ -121,6 +149,8 @@ void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result)
 		slot->op = (uint8_t)result.op;
 		wq->extras[seq & wq->mask].data = result.data;
 	}
+	if (result.op == DAPL_OP_RECEIVE_INVALIDATE)
+		dapl_ep_invalidated(wq->ep, result.data);
 	if (result.status > DAT_DTO_ERR_FLUSHED && !wq->failure.status) {
 		wq->failure = *slot;
 		dapl_job_queue(&wq->ep->job);
@@ -133,6 +163,18 @@ void dapl_wq_hold(struct dapl_wq *wq, bool held)
 {
 	wq->held = held;
 	advance(wq);
+}
+
+void dapl_wq_count(struct dapl_wq *wq, bool counts)
+{
+	wq->counts = counts;
+	advance(wq);
+}
+
+void dapl_wq_overrun(struct dapl_wq *wq)
+{
+	wq->overrun = true;
+	dapl_job_queue(&wq->ep->job);
 }
 
 void dapl_wq_drain(struct dapl_wq *wq)
@@ -150,5 +192,6 @@ void dapl_wq_flush(struct dapl_wq *wq, bool report)
 	wq->draining = false;
 	wq->failed = false;
 	wq->failure.status = DAT_DTO_SUCCESS;
-	wq->careful = 0;
+	wq->overrun = false;
+	wq->careful = wq->counts;
 }

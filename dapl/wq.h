@@ -25,6 +25,7 @@ struct dapl_slot {
 /* What few slots need, kept apart so that the others stay small. */
 union dapl_slot_extra {
 	uint32_t data; /* what came with a receive */
+	struct dapl_binding *binding;
 };
 
 /* How a post ended. All but @status concerns receives only. */
@@ -49,6 +50,7 @@ struct dapl_wq {
 	DAT_LMR_TRIPLET *iov; /* max_segments for each slot; receives only */
 	struct dapl_ep *ep;
 	struct dapl_evd *evd;
+	struct dapl_srq *srq; /* then the consumer is the producer too, and resizes the ring */
 
 	/* The producer's. */
 	_Atomic uint32_t head;
@@ -57,13 +59,17 @@ struct dapl_wq {
 
 	/* The consumer's. */
 	_Atomic uint32_t tail;
-	uint32_t careful; /* not 0 while any of the next three is */
+	uint32_t careful; /* not 0 while any of the next four is */
 	uint32_t waiting; /* slots that are done */
 	bool held;	  /* nothing may complete before the connection is announced */
+	bool counts;	  /* the EP holds each buffer until it is dequeued */
 	bool draining;	  /* tell the EP when tail reaches drain_to */
 	uint32_t drain_to;
 	bool failed;		  /* a post has failed or was flushed: the EP's job looks into it */
 	struct dapl_slot failure; /* the first post that failed of itself, if its status is not 0 */
+	bool overrun; /* the EP took more buffers than it may: its job breaks the connection */
+	uint64_t successes;
+	uint64_t bytes;
 };
 
 /* Set the size. Receives that are waiting move over, or else the call fails. */
@@ -102,6 +108,8 @@ static inline uint32_t dapl_wq_outstanding(const struct dapl_wq *wq)
 /* The rest need the EVD's lock. */
 
 void dapl_wq_hold(struct dapl_wq *wq, bool held);
+void dapl_wq_count(struct dapl_wq *wq, bool counts);
+void dapl_wq_overrun(struct dapl_wq *wq);
 /* Have the EP's job run once all that is posted now has completed. */
 void dapl_wq_drain(struct dapl_wq *wq);
 /* Complete all that is left, and start afresh. With @report false, no event says so. */
@@ -144,6 +152,10 @@ static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq,
 			goto slowly;
 		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS, length);
 		evd->news = true;
+		if (direction == DAPL_RECEIVES) {
+			wq->successes++;
+			wq->bytes += length;
+		}
 	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
 		goto slowly;
 	}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: address, route, request, and the peer's answer. */
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/param.h>
@@ -48,12 +49,21 @@ static enum dapl_verdict resolve_route(struct cma_conn *conn)
 	return DAPL_KEEP;
 }
 
+/* The service classes of RFC 4594. */
+static uint8_t type_of_service(DAT_QOS qos)
+{
+	if (qos & DAT_QOS_PREMIUM)
+		return IPTOS_DSCP_EF;
+	if (qos & DAT_QOS_LOW_LATENCY)
+		return IPTOS_DSCP_AF21;
+	return qos & DAT_QOS_HIGH_THROUGHPUT ? IPTOS_DSCP_AF11 : IPTOS_CLASS_CS1;
+}
+
 void cma_connect(struct dapl_conn *base, struct dapl_private_data data, DAT_QOS qos)
 {
 	struct cma_conn *conn = to_conn(base);
 
-	(void)qos;
-	conn->tos = (uint8_t)base->hca->settings.tos;
+	conn->tos = qos ? type_of_service(qos) : (uint8_t)base->hca->settings.tos;
 	conn->private_size = (uint8_t)data.size;
 	memcpy(conn->private_data, data.data, data.size);
 	resolve_address(conn);

@@ -80,6 +80,7 @@ struct cma_cq {
 struct cma_mr {
 	struct dapl_mr mr;
 	struct ibv_mr *verbs;
+	bool takes_windows;
 };
 
 /*
@@ -89,6 +90,7 @@ struct cma_mr {
 struct cma_queue {
 	struct dapl_wq *wq; /* NULL once stopped; guarded by the EVD's lock */
 	enum dapl_direction direction;
+	bool shared; /* it is an SRQ's, and has no wq */
 	struct cma_cq *cq;
 	struct cma_ring *ring;
 	uint32_t depth;
@@ -112,6 +114,10 @@ struct cma_conn {
 	struct dapl_list link;
 	struct rdma_cm_id *id;
 	struct cma_pd *pd;
+	struct cma_srq *srq; /* this and the next three are srq.c's */
+	struct cma_outlet *outlet;
+	struct cma_conn *next_by_qp;
+	uint32_t qp_num;
 	enum cma_state state;
 	bool passive;
 	bool released;
@@ -138,7 +144,10 @@ struct cma_listener {
 #define CMA_REJECT_HEADER "\2\0\2\0"
 enum {
 	CMA_REJECT_HEADER_SIZE = 4,
-	CMA_SLOT_BITS = 16
+	CMA_SLOT_BITS = 16,
+	/* libsiw cannot map a queue that the kernel puts at one particular offset. The next will
+	 * do. */
+	CMA_CREATE_TRIES = 2,
 };
 
 static inline struct cma_hca *to_hca(struct dapl_hca *hca)
@@ -166,6 +175,22 @@ static inline uint64_t cma_wr_id(const struct cma_queue *queue, uint32_t seq)
 	return (uint64_t)(uintptr_t)queue << CMA_SLOT_BITS | (uint16_t)seq;
 }
 
+static DAPL_INLINE struct ibv_recv_wr cma_receive_wr(struct dapl_hca *hca, uint64_t id,
+						     const DAT_LMR_TRIPLET *iov, uint32_t segments)
+{
+	static const struct ibv_sge nothing;
+	struct ibv_recv_wr wr = { .wr_id = id,
+				  .sg_list = (struct ibv_sge *)iov,
+				  .num_sge = (int)segments };
+
+	/* siw refuses a receive with no segment. */
+	if (unlikely(!segments) && to_hca(hca)->device->siw) {
+		wr.sg_list = (struct ibv_sge *)&nothing;
+		wr.num_sge = 1;
+	}
+	return wr;
+}
+
 /* adapter.c: bind an id on @channel to the port that ia_params name. May drop the control lock. */
 DAT_RETURN cma_bind_adapter(struct rdma_event_channel *channel, const char *name, unsigned int port,
 			    struct rdma_cm_id **id);
@@ -182,17 +207,39 @@ void cma_hca_patrol(struct cma_hca *hca);
 void cma_hca_finish_close(struct cma_hca *hca);
 
 /* memory.c */
+unsigned int cma_access_flags(const struct cma_device *device, DAT_MEM_PRIV_FLAGS rights);
 DAT_RETURN cma_pd_create(struct dapl_hca *hca, struct dapl_pd **out);
 void cma_pd_put(struct dapl_pd *base);
 DAT_RETURN cma_mr_create(struct dapl_pd *pd, void *address, size_t length,
 			 DAT_MEM_PRIV_FLAGS rights, struct dapl_mr **out);
 void cma_mr_destroy(struct dapl_mr *base);
 
+/* window.c */
+DAT_RETURN cma_window_create(struct dapl_mr *base, const DAT_LMR_TRIPLET *range,
+			     DAT_MEM_PRIV_FLAGS rights, struct dapl_conn *only,
+			     struct dapl_window **out);
+int cma_window_bind(struct ibv_qp *qp, struct dapl_window *base, struct ibv_send_wr *wr);
+void cma_window_revoke(struct dapl_window *base);
+void cma_window_destroy(struct dapl_window *base);
+
+/* srq.c */
+DAT_RETURN cma_srq_create(struct dapl_pd *pd, struct dapl_srq *owner, struct dapl_pool **out);
+void cma_srq_destroy(struct dapl_pool *pool);
+/* Before the QP is made from @attr, and after. */
+DAT_RETURN cma_srq_join(struct cma_conn *conn, struct dapl_pool *pool, struct cma_cq *cq,
+			struct ibv_qp_init_attr *attr);
+void cma_srq_enrol(struct cma_conn *conn);
+void cma_srq_leave(struct cma_conn *conn);
+/* With the EVD's lock: the work queue whose newest receive @wc now completes, or NULL. */
+struct dapl_wq *cma_srq_deliver(struct cma_queue *queue, const struct ibv_wc *wc);
+
 /* cq.c */
 DAT_RETURN cma_cq_create(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl_cq **out);
 void cma_cq_destroy(struct dapl_cq *base);
 DAT_RETURN cma_cq_reserve(struct cma_cq *cq, struct cma_queue *queue, uint32_t depth);
 void cma_cq_unreserve(struct cma_queue *queue);
+/* Let @queue use the room that @room has reserved. */
+void cma_cq_share(const struct cma_queue *room, struct cma_queue *queue);
 DAT_RETURN cma_cq_watch(struct dapl_cq *base, bool watch);
 unsigned int cma_cq_arm(struct dapl_cq *base);
 void cma_cq_sleep(struct dapl_cq *base, unsigned int ticket, uint64_t deadline);

@@ -42,19 +42,32 @@ static struct cma_queue *queue_of(const struct ibv_wc *wc)
 	return (struct cma_queue *)(uintptr_t)(wc->wr_id >> CMA_SLOT_BITS);
 }
 
-static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
+static struct dapl_result result_of(const struct ibv_wc *wc, enum dapl_direction direction)
 {
-	const struct cma_queue *queue = queue_of(wc);
 	struct dapl_result result = { .length = wc->byte_len };
 
-	/* In a failed completion only the wr_id and the status can be trusted. */
+	/* In a failed completion only the wr_id, the status and the QP can be trusted. */
 	if (wc->status != IBV_WC_SUCCESS) {
-		result.status = dto_status(wc, queue->direction);
-	} else if (queue->direction == DAPL_RECEIVES && (wc->wc_flags & IBV_WC_WITH_IMM)) {
+		result.status = dto_status(wc, direction);
+	} else if (direction == DAPL_RECEIVES && (wc->wc_flags & IBV_WC_WITH_IMM)) {
 		result.op = DAPL_OP_RECEIVE_IMMEDIATE;
 		result.data = wc->imm_data;
+	} else if (direction == DAPL_RECEIVES && (wc->wc_flags & IBV_WC_WITH_INV)) {
+		result.op = DAPL_OP_RECEIVE_INVALIDATE;
+		result.data = wc->invalidated_rkey;
 	}
-	dapl_wq_finish(queue->wq, (uint16_t)wc->wr_id, result);
+	return result;
+}
+
+static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
+{
+	struct cma_queue *queue = queue_of(wc);
+	struct dapl_wq *wq = queue->shared ? cma_srq_deliver(queue, wc) : queue->wq;
+
+	/* With no work queue, the core has flushed that connection's slots already. */
+	if (wq)
+		dapl_wq_finish(wq, (uint16_t)(queue->shared ? dapl_load(&wq->head) - 1 : wc->wr_id),
+			       result_of(wc, queue->direction));
 }
 
 static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
@@ -62,10 +75,8 @@ static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 	for (const struct ibv_wc *end = wc + count; wc < end; wc++) {
 		const struct cma_queue *queue = queue_of(wc);
 
-		/* The core has flushed that connection's slots already. */
-		if (unlikely(!queue->wq))
-			continue;
-		if (unlikely(wc->status != IBV_WC_SUCCESS || (wc->wc_flags & IBV_WC_WITH_IMM)))
+		if (unlikely(!queue->wq || wc->status != IBV_WC_SUCCESS ||
+			     (wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV))))
 			report_unusual(wc);
 		else
 			dapl_wq_succeed(queue->wq, (uint16_t)wc->wr_id, queue->direction,

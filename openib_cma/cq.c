@@ -14,11 +14,6 @@ enum {
 	LARGE_RING = 65535
 };
 
-/* libsiw cannot map a queue that the kernel puts at one particular offset. The next will do. */
-enum {
-	CREATE_TRIES = 2
-};
-
 static void arm_rings(const struct cma_cq *cq)
 {
 	const int solicited_only = dapl_evd_solicited_only(cq->cq.evd);
@@ -200,7 +195,7 @@ static struct cma_ring *ring_add(struct cma_cq *cq, uint32_t depth)
 	if (cq->rings)
 		size = cq->rings->size * GROWTH;
 	size = MIN(MAX(size, 2 * depth), (uint32_t)MIN(device->attr.max_cqe, LARGE_RING));
-	for (int try = 0; try < CREATE_TRIES && !ring->verbs; try++)
+	for (int try = 0; try < CMA_CREATE_TRIES && !ring->verbs; try++)
 		ring->verbs = ibv_create_cq(device->verbs, (int)size, NULL, cq->channel, 0);
 	if (!ring->verbs) {
 		free(ring);
@@ -237,6 +232,14 @@ DAT_RETURN cma_cq_reserve(struct cma_cq *cq, struct cma_queue *queue, uint32_t d
 	return DAT_SUCCESS;
 }
 
+void cma_cq_share(const struct cma_queue *room, struct cma_queue *queue)
+{
+	room->cq->users++;
+	queue->cq = room->cq;
+	queue->ring = room->ring;
+	queue->depth = 0;
+}
+
 /* Keep the newest ring, which is the largest, and drop the others as they fall out of use. */
 static void drop_if_unused(struct cma_cq *cq, struct cma_ring *ring)
 {
@@ -264,6 +267,9 @@ void cma_cq_unreserve(struct cma_queue *queue)
 		dapl_evd_drain(cq->cq.evd);
 		drop_if_unused(cq, queue->ring);
 		dapl_evd_unlock(cq->cq.evd);
+	} else {
+		/* Nobody else polls it now, and it may hold buffers of an SRQ. */
+		cma_drain(&cq->cq);
 	}
 	queue->cq = NULL;
 	cq_put(cq);

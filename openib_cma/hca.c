@@ -63,6 +63,8 @@ static void describe_limits(DAT_IA_ATTR *attr, const struct ibv_device_attr *dev
 	attr->max_lmrs = device->max_mr;
 	attr->max_lmr_block_size = (DAT_SEG_LENGTH)MIN(device->max_mr_size, UINT32_MAX);
 	attr->max_pzs = device->max_pd;
+	attr->max_srqs = device->max_srq;
+	attr->max_recv_per_srq = device->max_srq ? MIN(device->max_srq_wr, device->max_cqe) : 0;
 	/* Programs keep this in an int. */
 	attr->max_message_size = MIN(port->max_msg_sz, (uint32_t)INT32_MAX);
 }
@@ -97,6 +99,14 @@ static DAT_RETURN describe(struct cma_hca *hca)
 	base->closes_unannounced = device->iwarp;
 	base->immediate_data = !device->iwarp;
 	base->atomics = !device->iwarp && device->attr.atomic_cap != IBV_ATOMIC_NONE;
+	if (device->attr.max_mw && device->verbs->ops.alloc_mw) {
+		base->pz_windows = (device->attr.device_cap_flags & IBV_DEVICE_MEM_WINDOW) &&
+				   device->verbs->ops.bind_mw;
+		base->ep_windows = device->attr.device_cap_flags &
+				   (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+	}
+	/* A rebind holds two windows for a moment. */
+	base->attr.max_rmrs = base->pz_windows || base->ep_windows ? device->attr.max_mw - 1 : 0;
 	return DAT_SUCCESS;
 }
 
@@ -192,6 +202,11 @@ const struct dapl_transport cma_transport = {
 	.pd_destroy = cma_pd_put,
 	.mr_create = cma_mr_create,
 	.mr_destroy = cma_mr_destroy,
+	.window_create = cma_window_create,
+	.window_revoke = cma_window_revoke,
+	.window_destroy = cma_window_destroy,
+	.pool_create = cma_srq_create,
+	.pool_destroy = cma_srq_destroy,
 	.cq_create = cma_cq_create,
 	.cq_destroy = cma_cq_destroy,
 	.cq_watch = cma_cq_watch,

@@ -35,7 +35,7 @@ void cma_pd_put(struct dapl_pd *base)
 	free(pd);
 }
 
-static unsigned int access_flags(const struct cma_device *device, DAT_MEM_PRIV_FLAGS rights)
+unsigned int cma_access_flags(const struct cma_device *device, DAT_MEM_PRIV_FLAGS rights)
 {
 	unsigned int access = 0;
 
@@ -68,7 +68,7 @@ static DAT_RETURN not_registered(const void *address, size_t length)
 DAT_RETURN cma_mr_create(struct dapl_pd *pd, void *address, size_t length,
 			 DAT_MEM_PRIV_FLAGS rights, struct dapl_mr **out)
 {
-	const unsigned int access = access_flags(to_hca(pd->hca)->device, rights);
+	const unsigned int access = cma_access_flags(to_hca(pd->hca)->device, rights);
 	struct cma_mr *mr = calloc(1, sizeof(*mr));
 	DAT_RETURN ret = DAT_SUCCESS;
 
@@ -76,7 +76,13 @@ DAT_RETURN cma_mr_create(struct dapl_pd *pd, void *address, size_t length,
 		return dapl_no_memory("register memory");
 	dapl_control_unlock();
 	/* The parentheses avoid a macro that picks a newer entry point for flags that vary. */
-	mr->verbs = (ibv_reg_mr)(to_pd(pd)->verbs, address, length, (int)access);
+	if (pd->hca->attr.max_rmrs)
+		mr->verbs = (ibv_reg_mr)(to_pd(pd)->verbs, address, length,
+					 (int)(access | IBV_ACCESS_MW_BIND));
+	mr->takes_windows = mr->verbs;
+	/* The kernel lets windows only onto pages that can be written. */
+	if (!mr->verbs && (!pd->hca->attr.max_rmrs || errno == EFAULT))
+		mr->verbs = (ibv_reg_mr)(to_pd(pd)->verbs, address, length, (int)access);
 	if (!mr->verbs)
 		ret = not_registered(address, length);
 	dapl_control_lock();

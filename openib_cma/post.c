@@ -22,22 +22,12 @@ static DAPL_COLD int post_error(int error)
 int cma_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
 		     uint32_t segments)
 {
-	static const DAT_LMR_TRIPLET nothing;
 	const struct cma_conn *conn = to_conn(base);
-	struct ibv_recv_wr wr = {
-		.wr_id = cma_wr_id(&conn->queue[DAPL_RECEIVES], seq),
-		.sg_list = as_sge(iov),
-		.num_sge = (int)segments,
-	};
+	struct ibv_recv_wr wr = cma_receive_wr(
+		base->hca, cma_wr_id(&conn->queue[DAPL_RECEIVES], seq), iov, segments);
 	struct ibv_recv_wr *bad;
-	int error;
+	const int error = ibv_post_recv(conn->qp, &wr, &bad);
 
-	/* siw refuses a receive with no segment. */
-	if (unlikely(!segments) && to_hca(base->hca)->device->siw) {
-		wr.sg_list = as_sge(&nothing);
-		wr.num_sge = 1;
-	}
-	error = ibv_post_recv(conn->qp, &wr, &bad);
 	return unlikely(error) ? post_error(error) : 0;
 }
 
@@ -90,12 +80,22 @@ static unsigned int send_flags(const struct cma_conn *conn, const struct dapl_re
 	return flags;
 }
 
+static int post_bind(const struct cma_conn *conn, uint32_t seq, const struct dapl_request *request)
+{
+	struct ibv_send_wr wr = { .wr_id = cma_wr_id(&conn->queue[DAPL_REQUESTS], seq),
+				  .send_flags = send_flags(conn, request) | IBV_SEND_SIGNALED };
+	const int error = cma_window_bind(conn->qp, request->window, &wr);
+
+	return error ? post_error(error) : 0;
+}
+
 int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_request *request)
 {
 	static const enum ibv_wr_opcode opcodes[] = {
 		[DAPL_OP_SEND] = IBV_WR_SEND,
 		[DAPL_OP_WRITE] = IBV_WR_RDMA_WRITE,
 		[DAPL_OP_READ] = IBV_WR_RDMA_READ,
+		[DAPL_OP_BIND] = IBV_WR_RDMA_WRITE, /* of nothing, if there is no window */
 		[DAPL_OP_WRITE_IMMEDIATE] = IBV_WR_RDMA_WRITE_WITH_IMM,
 		[DAPL_OP_FETCH_ADD] = IBV_WR_ATOMIC_FETCH_AND_ADD,
 		[DAPL_OP_COMPARE_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
@@ -103,11 +103,16 @@ int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_req
 	const struct cma_conn *conn = to_conn(base);
 	struct ibv_send_wr wr;
 
+	if (request->window)
+		return post_bind(conn, seq, request);
 	wr.opcode = opcodes[request->op];
 	wr.send_flags = send_flags(conn, request);
 	/* Not swapped to network order, either here or on arrival: dapl 2.1 peers do not. */
 	wr.imm_data = request->immediate;
-	if (dapl_op_is_atomic(request->op)) {
+	if (request->invalidate) {
+		wr.opcode = IBV_WR_SEND_WITH_INV;
+		wr.invalidate_rkey = request->remote_key;
+	} else if (dapl_op_is_atomic(request->op)) {
 		wr.wr.atomic.remote_addr = request->remote_address;
 		wr.wr.atomic.rkey = request->remote_key;
 		wr.wr.atomic.compare_add = request->operand;

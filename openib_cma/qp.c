@@ -11,7 +11,7 @@ enum {
 
 /*
  * No attribute gives a device's inline limit, so a refusal is answered with a smaller request. The
- * first refusal is answered with the same one: see CREATE_TRIES in cq.c.
+ * first refusal is answered with the same one: see CMA_CREATE_TRIES.
  */
 static struct ibv_qp *qp_create(struct cma_conn *conn, const struct ibv_qp_init_attr *wanted)
 {
@@ -46,30 +46,43 @@ static void queue_bind(struct cma_queue *queue, struct dapl_wq *wq)
 	dapl_evd_unlock(evd);
 }
 
+static DAT_RETURN reserve_room(struct cma_conn *conn, const struct dapl_attachment *to,
+			       struct ibv_qp_init_attr *attr)
+{
+	const struct dapl_wq *receives = to->wq[DAPL_RECEIVES];
+	const struct dapl_wq *requests = to->wq[DAPL_REQUESTS];
+	const DAT_RETURN ret = cma_cq_reserve(to_cq(to->cq[DAPL_REQUESTS]),
+					      &conn->queue[DAPL_REQUESTS], requests->depth);
+
+	if (ret)
+		return ret;
+	attr->cap.max_send_wr = requests->depth;
+	attr->cap.max_send_sge = requests->max_segments;
+	if (to->pool)
+		return cma_srq_join(conn, to->pool, to_cq(to->cq[DAPL_RECEIVES]), attr);
+	attr->cap.max_recv_wr = receives->depth;
+	attr->cap.max_recv_sge = receives->max_segments;
+	return cma_cq_reserve(to_cq(to->cq[DAPL_RECEIVES]), &conn->queue[DAPL_RECEIVES],
+			      receives->depth);
+}
+
 DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to)
 {
 	struct cma_conn *conn = to_conn(base);
-	DAT_RETURN ret = DAT_SUCCESS;
+	struct ibv_qp_init_attr attr = { .qp_context = conn, .qp_type = IBV_QPT_RC };
+	DAT_RETURN ret;
 
 	conn->pd = to_pd(to->pd);
 	conn->pd->users++;
-	for (int i = 0; i < DAPL_DIRECTIONS && !ret; i++)
-		ret = cma_cq_reserve(to_cq(to->cq[i]), &conn->queue[i], to->wq[i]->depth);
+	ret = reserve_room(conn, to, &attr);
 	if (!ret)
 		ret = cma_hold_create(conn, to);
 	if (ret)
 		goto undo;
 
-	conn->qp = qp_create(conn, &(struct ibv_qp_init_attr){
-					   .qp_context = conn,
-					   .qp_type = IBV_QPT_RC,
-					   .send_cq = conn->queue[DAPL_REQUESTS].ring->verbs,
-					   .recv_cq = conn->queue[DAPL_RECEIVES].ring->verbs,
-					   .cap.max_send_wr = to->wq[DAPL_REQUESTS]->depth,
-					   .cap.max_send_sge = to->wq[DAPL_REQUESTS]->max_segments,
-					   .cap.max_recv_wr = to->wq[DAPL_RECEIVES]->depth,
-					   .cap.max_recv_sge = to->wq[DAPL_RECEIVES]->max_segments,
-				   });
+	attr.send_cq = conn->queue[DAPL_REQUESTS].ring->verbs;
+	attr.recv_cq = conn->queue[DAPL_RECEIVES].ring->verbs;
+	conn->qp = qp_create(conn, &attr);
 	if (!conn->qp) {
 		ret = dapl_exhausted(DAT_RESOURCE_TEP, "create a queue pair");
 		goto undo;
@@ -78,6 +91,8 @@ DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to)
 		conn->queue[i].direction = (enum dapl_direction)i;
 		queue_bind(&conn->queue[i], to->wq[i]);
 	}
+	if (conn->srq)
+		cma_srq_enrol(conn);
 	/* The side that accepts grants what the request asked for, as dapl 2.1 does. */
 	if (!conn->passive) {
 		conn->reads_in = (uint8_t)to->attr->max_rdma_read_in;
@@ -156,6 +171,7 @@ void cma_qp_destroy(struct cma_conn *conn)
 	cma_hold_destroy(conn);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
 		cma_cq_unreserve(&conn->queue[i]);
+	cma_srq_leave(conn);
 	if (conn->pd)
 		cma_pd_put(&conn->pd->pd);
 	conn->pd = NULL;
