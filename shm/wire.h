@@ -202,7 +202,9 @@ enum shm_role {
 /* By the role of the sender. */
 struct shm_segment {
 	struct shm_lane lanes[SHM_ROLES];
-	alignas(SHM_PAGE) uint8_t bulk[SHM_ROLES][SHM_BULK];
+	/* Not alignas(), which would claim more for the mapping than mmap() gives. */
+	uint8_t rest_of_page[SHM_PAGE - SHM_ROLES * sizeof(struct shm_lane)];
+	uint8_t bulk[SHM_ROLES][SHM_BULK];
 };
 
 #endif
