@@ -95,6 +95,7 @@ static void hold_many(struct peer other, bool serve)
 		ck_assert_uint_lt(each, 64 * KIB / 2);
 	exchange_on_each(s, eps, 8);
 	meet(other);
+	deep_close(s);
 }
 
 static void connect_many(struct peer parent)
@@ -197,6 +198,7 @@ TEST_EACH(busy_pair_makes_no_system_call, 2)
 	e = end_start(stream_for_ever, KIB);
 	if (!start_counting()) {
 		peer_kill(e.peer);
+		deep_close(e.s);
 		SKIP("seccomp cannot report system calls here");
 	}
 	ck_assert(getppid() >= 0 && calls > 0);
@@ -206,4 +208,7 @@ TEST_EACH(busy_pair_makes_no_system_call, 2)
 		stream(e.s, parent_sends, 2000);
 	} while (calls != before);
 	peer_kill(e.peer);
+	deep_close(e.s);
+	/* The filter stays, and LeakSanitizer would stop the thread that answers it. */
+	_exit(EXIT_SUCCESS);
 }

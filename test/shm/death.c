@@ -55,7 +55,7 @@ TEST_EACH(killed_peer_gives_one_event_and_flushes_once, 20 * PATHS)
 	printf("from the kill to the last flush: %" PRIu64 " us\n", now_us() - death);
 	expect_killed(t.end.peer);
 	OK(dat_lmr_free(t.end.s->mem.lmr));
-	OK(dat_ia_close(t.end.s->ia, DAT_CLOSE_ABRUPT_FLAG));
+	deep_close(t.end.s);
 }
 
 static void accept_until_killed(struct peer parent)
@@ -136,7 +136,7 @@ TEST_EACH(stopped_peer_blocks_no_call, 4 * PATHS)
 	OK(dat_ep_disconnect(s->ep, DAT_CLOSE_ABRUPT_FLAG));
 	traffic_finish(&t);
 	OK(dat_ep_free(s->ep));
-	OK(dat_ia_close(s->ia, DAT_CLOSE_ABRUPT_FLAG));
+	deep_close(s);
 	peer_kill(t.end.peer);
 }
 
@@ -155,4 +155,5 @@ TEST_EACH(stopped_peer_carries_on_when_continued, PATHS)
 	}
 	ck_assert(!t.requests.failed && !t.receives.failed);
 	peer_kill(t.end.peer);
+	deep_close(t.end.s);
 }

@@ -135,6 +135,7 @@ TEST(silent_client_is_dropped_and_delays_nobody)
 	mock_expect_hangup(&m);
 	pair_ping(p);
 	expect_empty(p.server->cr_evd);
+	pair_close(p);
 }
 
 TEST(junk_on_the_socket_breaks_a_connection)
@@ -146,6 +147,7 @@ TEST(junk_on_the_socket_breaks_a_connection)
 	mock_greet(&m, sizeof(m.hello), SHM_FILES);
 	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
 	mock_expect_hangup(&m);
+	side_close(s);
 }
 
 static void accept_one(struct peer parent)
@@ -233,6 +235,7 @@ TEST(server_of_another_user_is_refused)
 	ck_assert_int_eq(log_count("of user 65534"), 1);
 	meet(child);
 	peer_join(child);
+	side_close(s);
 }
 
 /* The address is one kept for documentation, and the transport has no socket that could reach it.
@@ -249,4 +252,5 @@ TEST(address_of_another_host_is_unreachable)
 	expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_UNREACHABLE);
 	ck_assert_int_eq(log_count("only within this host"), 1);
 	expect_empty(p.server->cr_evd);
+	pair_close(p);
 }

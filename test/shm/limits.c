@@ -137,6 +137,7 @@ TEST_EACH(server_at_a_limit_refuses_and_names_it, ARRAY_SIZE(limits) - 1)
 	peer_serve(child, s);
 	expect_done(s->recv_evd, 1);
 	peer_join(child);
+	side_close(s);
 }
 
 static void accept_twice(struct peer parent)
@@ -170,4 +171,5 @@ TEST_EACH(client_that_cannot_take_the_accept_names_the_limit, ARRAY_SIZE(limits)
 	OK(dat_ep_reset(s->ep));
 	peer_connect(child, s);
 	peer_join(child);
+	side_close(s);
 }

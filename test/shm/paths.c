@@ -78,6 +78,8 @@ TEST_EACH(large_transfers_in_many_segments_arrive_whole, PATHS)
 	pair_establish(p);
 	for (int i = 0; i < ARRAY_SIZE(sizes); i++)
 		move_three_ways(p, sizes[i], i);
+	deep_close(p.client);
+	deep_close(p.server);
 }
 
 static struct shm_conn *conn_of(const struct side *s)
@@ -112,6 +114,8 @@ TEST_EACH(counters_wrap, PATHS)
 		pair_ping(p);
 	}
 	ck_assert(tx->head < slots && tx->posted < -50U && tx->bulk_head < -(uint32_t)SHM_BULK);
+	deep_close(p.client);
+	deep_close(p.server);
 }
 
 /* For every thread of this process. */
@@ -148,8 +152,11 @@ TEST(ring_is_rewound_when_access_is_withdrawn)
 	const struct pair p = deep_pair(CELLS * CELL);
 
 	pair_establish(p);
-	if (!conn_of(p.server)->reads_directly)
+	if (!conn_of(p.server)->reads_directly) {
+		deep_close(p.client);
+		deep_close(p.server);
 		SKIP("cross-memory access is refused here");
+	}
 	for (int i = 0; i < CELLS; i++) {
 		const size_t at = i * CELL, size = size_of_cell(i);
 		const DAT_RMR_TRIPLET remote = remote_at(&p.server->mem, at, size);
@@ -173,6 +180,8 @@ TEST(ring_is_rewound_when_access_is_withdrawn)
 	}
 	ck_assert(conn_of(p.client)->tx.rewound);
 	move_three_ways(p, MIB, 1);
+	deep_close(p.client);
+	deep_close(p.server);
 }
 
 static void work(struct peer parent)
@@ -192,6 +201,7 @@ TEST_EACH(traffic_goes_on_when_one_end_loses_access, 8)
 	ck_assert(!t.requests.failed && !t.receives.failed);
 	OK(dat_ep_disconnect(t.end.s->ep, DAT_CLOSE_ABRUPT_FLAG));
 	peer_join(t.end.peer);
+	deep_close(t.end.s);
 }
 
 static struct end survivor;
@@ -229,4 +239,5 @@ TEST(large_send_arrives_from_a_process_whose_main_thread_has_exited)
 	expect_done(e.s->recv_evd, 1);
 	expect_moved(&e.s->mem, MIB, 1);
 	peer_join(e.peer);
+	deep_close(e.s);
 }

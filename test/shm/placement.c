@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* When data lands, and in what order, as a target that spins on its memory sees it. */
+#include <sched.h>
 #include <sys/param.h>
 
 #include "support.h"
@@ -9,6 +10,32 @@
 #define ROUNDS 200
 
 static int batches;
+
+static void run_on(const cpu_set_t *allowed, int nth)
+{
+	cpu_set_t one;
+	int cpu = 0;
+
+	for (nth %= CPU_COUNT(allowed); !CPU_ISSET(cpu, allowed) || nth--; cpu++)
+		;
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	ck_assert_int_eq(sched_setaffinity(0, sizeof(one), &one), 0);
+}
+
+/* To see a copy under way, this thread needs a processor apart from the peer and the event thread.
+ */
+static struct end start_apart(void (*body)(struct peer parent), size_t size)
+{
+	cpu_set_t allowed;
+	struct end e;
+
+	ck_assert_int_eq(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	run_on(&allowed, getpid());
+	e = end_start(body, size);
+	run_on(&allowed, getpid() + 1);
+	return e;
+}
 
 struct piece {
 	size_t from, to, size;
@@ -70,7 +97,7 @@ TEST_EACH(tail_of_a_write_lands_last_and_once, PATHS)
 
 	use_path(_i);
 	batches = (_i == DIRECT ? 1000000 : 200000) / BATCH;
-	e = end_start(write_pieces, ARENA);
+	e = start_apart(write_pieces, ARENA);
 	fill(source, sizeof(source), 0);
 	for (int batch = 0; batch < batches; batch++) {
 		struct piece piece = { 0 };
@@ -85,6 +112,7 @@ TEST_EACH(tail_of_a_write_lands_last_and_once, PATHS)
 			      "bytes landed twice, or beside their place");
 	}
 	peer_join(e.peer);
+	deep_close(e.s);
 }
 
 static size_t size_of_round(int round)
@@ -140,6 +168,7 @@ TEST_EACH(send_lands_at_a_target_that_has_stopped_calling, PATHS)
 	}
 	meet(e.peer);
 	peer_join(e.peer);
+	deep_close(e.s);
 }
 
 static void send_then_write(struct peer parent)
@@ -179,6 +208,7 @@ TEST_EACH(whoever_sees_a_write_finds_every_earlier_send, PATHS)
 	}
 	meet(e.peer);
 	peer_join(e.peer);
+	deep_close(e.s);
 }
 
 static void write_until_refused(struct peer parent)
@@ -197,23 +227,77 @@ static void write_until_refused(struct peer parent)
 			 DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
+/* A transfer is under way when its first byte shows. Clear first what it would reach last. */
+static void free_under_way(const struct region *r, int transfers)
+{
+	for (int i = 0; i < transfers; i++) {
+		__atomic_store_n(r->bytes, 0, __ATOMIC_SEQ_CST);
+		watch_byte(r->bytes);
+	}
+	OK(dat_lmr_free(r->lmr));
+	for (size_t left = r->size; left; left -= KIB)
+		memset(r->bytes + left - KIB, 0, KIB);
+}
+
 TEST_EACH(nothing_lands_after_lmr_free, 10 * PATHS)
 {
-	unsigned char *bytes;
 	struct end e;
 
 	use_path(_i % PATHS);
 	log_capture();
-	e = end_start(write_until_refused, MIB);
-	bytes = e.s->mem.bytes;
-	/* A write is under way when its first byte shows. */
-	for (int i = 0; i <= _i; i++) {
-		__atomic_store_n(bytes, 0, __ATOMIC_SEQ_CST);
-		watch_byte(bytes);
-	}
-	OK(dat_lmr_free(e.s->mem.lmr));
-	for (size_t left = MIB; left; left -= KIB)
-		memset(bytes + left - KIB, 0, KIB);
+	e = start_apart(write_until_refused, MIB);
+	free_under_way(&e.s->mem, 1 + _i);
 	peer_join(e.peer);
-	ck_assert(is_zero(bytes, MIB));
+	ck_assert(is_zero(e.s->mem.bytes, MIB));
+	deep_close(e.s);
+}
+
+static void send_until_refused(struct peer parent)
+{
+	const struct end e = end_join(parent, MIB);
+	DAT_EVENT event;
+
+	fill(e.s->mem.bytes, MIB, 0);
+	for (int i = 0; i < 8; i++)
+		OK(post_send(e.s, 0, MIB, 0));
+	do {
+		OK(post_send(e.s, 0, MIB, 0));
+		event = expect_event(e.s->request_evd, DAT_DTO_COMPLETION_EVENT);
+	} while (event.event_data.dto_completion_event_data.status == DAT_DTO_SUCCESS);
+}
+
+/* A post is refused once the LMR is freed. */
+static void *receive_until_freed(void *side)
+{
+	const struct side *s = side;
+	DAT_EVENT event;
+
+	OK(post_recv(s, 0, MIB, 0));
+	while (post_recv(s, 0, MIB, 0) == DAT_SUCCESS) {
+		unsigned int turns = 0;
+
+		while (dat_evd_dequeue(s->recv_evd, &event))
+			spin(&turns, "a message");
+	}
+	return NULL;
+}
+
+TEST_EACH(nothing_lands_after_lmr_free_while_another_thread_polls, 10)
+{
+	cpu_set_t allowed;
+	pthread_t poller;
+	struct end e;
+
+	log_capture();
+	ck_assert_int_eq(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	e = end_start(send_until_refused, MIB);
+	run_on(&allowed, 0);
+	ck_assert_int_eq(pthread_create(&poller, NULL, receive_until_freed, e.s), 0);
+	run_on(&allowed, 1);
+	free_under_way(&e.s->mem, 5 + _i);
+	pthread_join(poller, NULL);
+	OK(dat_ep_disconnect(e.s->ep, DAT_CLOSE_ABRUPT_FLAG));
+	peer_join(e.peer);
+	ck_assert(is_zero(e.s->mem.bytes, MIB));
+	deep_close(e.s);
 }

@@ -77,7 +77,7 @@ TEST_EACH(scribbling_peer_loses_its_connection, 10 * PATHS)
 	t.end = end_start(work_and_scribble, TRAFFIC_BYTES);
 	traffic_finish(&t);
 	OK(dat_lmr_free(t.end.s->mem.lmr));
-	OK(dat_ia_close(t.end.s->ia, DAT_CLOSE_ABRUPT_FLAG));
+	deep_close(t.end.s);
 	peer_kill(t.end.peer);
 }
 
@@ -105,4 +105,5 @@ TEST_EACH(scribbler_costs_no_other_connection_on_its_evds, 10)
 	expect_done(p.server->recv_evd, 1);
 	expect_done(p.client->request_evd, 1);
 	pair_ping(p);
+	pair_close(p);
 }

@@ -94,6 +94,7 @@ TEST_EACH(good_slot_is_carried_out, ARRAY_SIZE(remote_ops))
 	mock_post(&m, &slot);
 	ck_assert_int_eq(outcome(&t, &m), -1);
 	ck_assert(is_zero(t.open.bytes + SIZE - 8, 8) == (slot.op == SHM_READ));
+	deep_close(t.s);
 }
 
 TEST_EACH(keys_rights_and_bounds_are_checked, ARRAY_SIZE(remote_ops))
@@ -111,6 +112,7 @@ TEST_EACH(keys_rights_and_bounds_are_checked, ARRAY_SIZE(remote_ops))
 	slots[2].address = UINT64_MAX - 7;
 	for (int i = 0; i < ARRAY_SIZE(slots); i++)
 		expect_refused(&t, &slots[i], SHM_REFUSED_ACCESS);
+	deep_close(t.s);
 }
 
 TEST(lengths_and_offsets_are_checked)
@@ -141,6 +143,7 @@ TEST(lengths_and_offsets_are_checked)
 		expect_refused(&t, &nonsense[i], SHM_REFUSED_NOTHING);
 	expect_refused(&t, &overhang, SHM_REFUSED_ACCESS);
 	expect_refused(&t, &long_send, SHM_REFUSED_RECEIVE);
+	deep_close(t.s);
 }
 
 static struct shm_slot random_slot(uint64_t *random, const struct target *t)
@@ -192,6 +195,7 @@ TEST(random_slots_stay_within_their_rights)
 	}
 	ck_assert_int_gt(taken, 100);
 	expect_contained(&t);
+	deep_close(t.s);
 }
 
 /* One slot is outstanding. */
@@ -211,6 +215,7 @@ TEST_EACH(bad_acknowledgement_breaks_the_connection, ARRAY_SIZE(bad_acks))
 	expect_dto(t.s->request_evd, 1, DAT_DTO_ERR_FLUSHED);
 	expect_untouched(&t.s->mem);
 	ck_assert_int_eq(log_count("corrupted"), 1);
+	deep_close(t.s);
 }
 
 TEST(answer_to_a_read_cannot_be_redirected)
@@ -227,6 +232,7 @@ TEST(answer_to_a_read_cannot_be_redirected)
 	expect_done(t.s->request_evd, 1);
 	ck_assert(is_filled(t.s->mem.bytes + SIZE - 64, 64, 0));
 	guarded_check(&t.s->mem);
+	deep_close(t.s);
 }
 
 TEST(close_does_not_wait_for_a_peer_that_never_leaves_our_memory)
@@ -236,6 +242,6 @@ TEST(close_does_not_wait_for_a_peer_that_never_leaves_our_memory)
 
 	m.out->busy = t.open.rmr_context;
 	OK(dat_lmr_free(t.local.lmr));
-	OK(dat_ia_close(t.s->ia, DAT_CLOSE_ABRUPT_FLAG));
+	deep_close(t.s);
 	mock_expect_hangup(&m);
 }

@@ -41,7 +41,7 @@ void random_bytes(uint64_t *state, void *bytes, size_t size)
 
 void spin(unsigned int *turns, const char *what)
 {
-	static uint64_t since;
+	static _Thread_local uint64_t since;
 	const unsigned int period = 1024;
 
 	if (++*turns == period)
@@ -117,6 +117,12 @@ struct side *deep_side(size_t size)
 	region_free(&s->mem);
 	s->mem = guarded_region(s, s->pz, size, DAT_MEM_PRIV_ALL_FLAG);
 	return s;
+}
+
+void deep_close(struct side *s)
+{
+	s->mem.bytes = NULL;
+	side_close(s);
 }
 
 static void exchange_buffers(struct end *e)

@@ -42,6 +42,7 @@ struct end {
 };
 
 struct side *deep_side(size_t size);
+void deep_close(struct side *s);
 /* Run @body in a child, which calls end_join(), and connect to it. */
 struct end end_start(void (*body)(struct peer parent), size_t size);
 struct end end_join(struct peer parent, size_t size);
