@@ -1,3 +1,4 @@
 # The manual.
 EXTRA_DIST += README.md doc/architecture.md
 EXTRA_DIST += doc/shm.md
+EXTRA_DIST += doc/teardown.md

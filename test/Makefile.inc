@@ -3,6 +3,7 @@ include test/registry/Makefile.inc
 include test/suites/Makefile.inc
 include test/shm/Makefile.inc
 include test/stress/Makefile.inc
+include test/unload/Makefile.inc
 include test/tools/Makefile.inc
 include test/native/Makefile.inc
 

@@ -18,6 +18,7 @@ job_table() {
 	cat <<-'TABLE'
 		# NAME        PLACE   NEEDS  COMMAND
 		check         host    check  make_check
+		leaks         host    valgrind  leaks
 		stock-shm     host    stock  stock built-in ours ours
 		stock-ring    host    stock  through_rings stock built-in ours ours
 		provider-shm  host    stock  stock shipped our-provider our-provider
@@ -53,6 +54,10 @@ stock_cases='^(dtest|dtestcm|dapltest) '
 
 need_check() {
 	pkg-config check || echo "the tests were not built: install Check"
+}
+
+need_valgrind() {
+	command -v valgrind >/dev/null || echo "valgrind is missing"
 }
 
 need_stock() {
@@ -161,6 +166,14 @@ suites() { # ADAPTER
 		fi
 	fi
 	"$program"
+}
+
+leaks() {
+	use_adapter built-in
+	valgrind -q --error-exitcode=1 --leak-check=full --show-leak-kinds=all \
+		--errors-for-leak-kinds=all --suppressions="$top/test/unload/loader.supp" \
+		"$build/test/unload/unload" "$build/.libs/libdat2.so.2" "${adapters[0]}" 1 &&
+		echo "1 passed, 0 failed"
 }
 
 # use_build NAME [CONFIGURE_ARG...]: for the rest of this job, $build is a build of its own,

@@ -7,13 +7,20 @@ HARNESS_LIBS = test/libharness.la libdat2.la $(CHECK_LIBS)
 check_LTLIBRARIES += test/libharness.la
 test_libharness_la_CFLAGS = $(HARNESS_CFLAGS)
 test_libharness_la_SOURCES = \
+	test/suites/harness/census.c \
+	test/suites/harness/census.h \
 	test/suites/harness/expect.c \
 	test/suites/harness/harness.h \
+	test/suites/harness/leftovers.c \
+	test/suites/harness/output.c \
 	test/suites/harness/pair.c \
 	test/suites/harness/peer.c \
 	test/suites/harness/runner.c \
 	test/suites/harness/runner.h \
+	test/suites/harness/scratch.c \
 	test/suites/harness/side.c \
+	test/suites/harness/teardown.h \
+	test/suites/harness/traffic.c \
 	test/suites/harness/waiter.c
 
 check_PROGRAMS += test/dapl-test
@@ -35,6 +42,16 @@ test_dapl_test_SOURCES += test/suites/connect.c
 test_dapl_test_SOURCES += test/suites/send.c
 test_dapl_test_SOURCES += test/suites/rdma.c
 test_dapl_test_SOURCES += test/suites/threads.c
+test_dapl_test_SOURCES += test/suites/close.c
+test_dapl_test_SOURCES += test/suites/drain.c
+test_dapl_test_SOURCES += test/suites/devices.c
+test_dapl_test_SOURCES += test/suites/outage.c
+test_dapl_test_SOURCES += test/suites/removal.c
+test_dapl_test_SOURCES += test/suites/deadlines.c
+test_dapl_test_SOURCES += test/suites/processes.c
+test_dapl_test_SOURCES += test/suites/callers.c
+test_dapl_test_SOURCES += test/suites/overload.c
+test_dapl_test_SOURCES += test/suites/reports.c
 test_dapl_test_SOURCES += test/suites/bad_handles.c
 test_dapl_test_SOURCES += test/suites/bad_arguments.c
 endif

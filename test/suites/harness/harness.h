@@ -196,5 +196,8 @@ void peer_connect(struct peer server, const struct side *s);
 /* Wait for the child, which must have succeeded; or kill it, and wait. */
 void peer_join(struct peer child);
 void peer_kill(struct peer child);
+/* Stop every thread of the child, and let them go on. */
+void peer_freeze(struct peer child);
+void peer_thaw(struct peer child);
 
 #endif

@@ -91,3 +91,17 @@ void peer_kill(struct peer child)
 	ck_assert_msg(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
 		      "the child had already ended, with wait status %#x", status);
 }
+
+void peer_freeze(struct peer child)
+{
+	int status = 0;
+
+	ck_assert_int_eq(kill(child.pid, SIGSTOP), 0);
+	ck_assert_int_eq(waitpid(child.pid, &status, WUNTRACED), child.pid);
+	ck_assert_msg(WIFSTOPPED(status), "the child ended with wait status %#x", status);
+}
+
+void peer_thaw(struct peer child)
+{
+	ck_assert_int_eq(kill(child.pid, SIGCONT), 0);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A port goes down, and comes back. */
+#include "teardown.h"
+
+enum {
+	POSTS = 8
+};
+
+static void expect_port(const struct side *s, DAT_EVENT_NUMBER number, const char *status)
+{
+	const DAT_ASYNCH_ERROR_EVENT_DATA news =
+		expect_event(s->async_evd, number).event_data.asynch_error_event_data;
+	struct side now = *s;
+
+	ck_assert_ptr_eq(news.dat_handle, s->ia);
+	ck_assert_int_eq(news.reason, DAT_IA_OTHER_ERROR);
+	expect_empty(s->async_evd);
+	OK(dat_ia_query(s->ia, NULL, 0, NULL, DAT_PROVIDER_FIELD_ALL, &now.provider));
+	ck_assert_pstr_eq(side_attr(&now, "DAT_IB_PORT_STATUS"), status);
+}
+
+static void expect_down(const struct side *s)
+{
+	expect_port(s, DAT_ASYNC_ERROR_IA_CATASTROPHIC, "DOWN");
+}
+
+static void expect_up(const struct side *s)
+{
+	expect_port(s, DAT_HA_UP_TO_MULTI_PATH, "ACTIVE");
+}
+
+static struct pair pair_connect_on(char *name)
+{
+	const struct pair p = { side_open_named(name), side_open_named(name) };
+
+	side_listen(p.server);
+	pair_establish(p);
+	return p;
+}
+
+static void expect_broken(struct pair p)
+{
+	expect_ended(p.client->conn_evd);
+	expect_ended(p.server->conn_evd);
+	expect_settled(p.client->request_evd, POSTS);
+	ck_assert_int_eq(expect_settled(p.client->recv_evd, POSTS), 0);
+	ck_assert_int_eq(expect_settled(p.server->recv_evd, POSTS), 0);
+}
+
+static void flap_under_connections(struct scratch_link *links)
+{
+	struct pair others = pair_connect_on(links[1].name);
+	struct pair p = pair_connect(), idle = pair_connect();
+
+	post_receives_of(p.client, POSTS, 8);
+	post_receives_of(p.server, POSTS, 8);
+	link_set(&links[0], "down");
+	post_writes_to(p.client, POSTS, remote_at(&p.server->mem, 0, SIDE_BYTES));
+	expect_down(p.client);
+	expect_down(p.server);
+	pair_ping(others);
+	expect_broken(p);
+	/* Nothing was posted here, so no device would ever complain. */
+	expect_ended(idle.client->conn_evd);
+	expect_ended(idle.server->conn_evd);
+	pair_close(idle);
+
+	link_set(&links[0], "up");
+	expect_up(p.client);
+	expect_up(p.server);
+	OK(dat_ep_reset(p.client->ep));
+	OK(dat_ep_reset(p.server->ep));
+	/* rxe itself stays dead after a flap. */
+	if (transport_is(p.client, "iWARP")) {
+		pair_establish(p);
+		pair_ping(p);
+		pair_disconnect(p, DAT_CLOSE_GRACEFUL_FLAG);
+	}
+	side_dismantle(p.client);
+	side_dismantle(p.server);
+
+	pair_ping(others);
+	expect_empty(others.client->async_evd);
+	expect_empty(others.server->async_evd);
+	pair_close(others);
+}
+
+TEST(outage_ends_the_connections_of_its_port_alone_and_the_ia_recovers)
+{
+	with_scratch_links(2, flap_under_connections);
+}
+
+static void leave_during_an_outage(struct scratch_link *links)
+{
+	const struct census before = census_at_rest();
+	struct pair p = pair_connect();
+	struct side *late;
+
+	post_receives_of(p.client, POSTS, 8);
+	link_set(&links[0], "down");
+	expect_down(p.client);
+	post_writes_to(p.client, POSTS, remote_at(&p.server->mem, 0, SIDE_BYTES));
+	OK(dat_ep_free(p.client->ep));
+	p.client->ep = ep_create(p.client, NULL);
+	p.client->conn_evd = evd_create(p.client, 4, DAT_EVD_CONNECTION_FLAG);
+	side_renew_ep(p.client, NULL);
+	side_close(p.server);
+
+	/* A connect on a dead port fails. It does not hang. */
+	late = p.client;
+	side_listen(late);
+	OK(dat_ep_connect(late->ep, late->attr.ia_address_ptr, late->qual, 10 * BRIEF_US, 0, NULL,
+			  DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+	OK(dat_evd_wait(late->conn_evd, PATIENCE_US, 1, &(DAT_EVENT){ 0 }, &(DAT_COUNT){ 0 }));
+	expect_state(late->ep, DAT_EP_STATE_DISCONNECTED);
+
+	link_set(&links[0], "up");
+	expect_up(late);
+	side_close(late);
+	await_census(before);
+}
+
+TEST(endpoints_and_ias_can_go_while_the_port_is_down)
+{
+	with_scratch_links(1, leave_during_an_outage);
+}
