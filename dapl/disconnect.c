@@ -72,6 +72,12 @@ static void tear_down(struct dapl_ep *ep, bool report)
 	struct dapl_conn *conn = ep->conn;
 
 	dapl_ep_close_queues(ep);
+	/* A device's own flushes would be reported as they come. */
+	for (int i = 0; i < DAPL_DIRECTIONS && !report; i++) {
+		dapl_evd_lock(ep->wq[i].evd);
+		dapl_wq_hold(&ep->wq[i], true);
+		dapl_evd_unlock(ep->wq[i].evd);
+	}
 	conn->hca->transport->stop(conn);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
 		dapl_evd_lock(ep->wq[i].evd);

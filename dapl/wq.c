@@ -107,7 +107,7 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 		wq->failed = true;
 	if (slot->done)
 		wq->waiting--;
-	event = report ? report_slot(wq, slot, extra) : NULL;
+	event = report || !slot->status ? report_slot(wq, slot, extra) : NULL;
 	if (slot->op == DAPL_OP_BIND)
 		dapl_binding_complete(extra->binding, !slot->status);
 	if (wq->counts)

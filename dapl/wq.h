@@ -112,7 +112,7 @@ void dapl_wq_count(struct dapl_wq *wq, bool counts);
 void dapl_wq_overrun(struct dapl_wq *wq);
 /* Have the EP's job run once all that is posted now has completed. */
 void dapl_wq_drain(struct dapl_wq *wq);
-/* Complete all that is left, and start afresh. With @report false, no event says so. */
+/* Complete all that is left, and start afresh. With @report false, only successes have events. */
 void dapl_wq_flush(struct dapl_wq *wq, bool report);
 
 /* Upcall: the post whose number ends in the 16 bits @seq has ended. */
