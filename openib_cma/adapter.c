@@ -51,7 +51,8 @@ static void try_address(struct search *search, const struct sockaddr *candidate,
 	if (search->id || search->error || !candidate || !dapl_address_copy(&address, candidate) ||
 	    rank_of(&address) != rank)
 		return;
-	if (rdma_create_id(search->channel, &id, NULL, RDMA_PS_TCP)) {
+	/* A bound id holds a port, so it takes one from a space in which no consumer listens. */
+	if (rdma_create_id(search->channel, &id, NULL, RDMA_PS_UDP)) {
 		search->error = errno;
 		return;
 	}
@@ -140,17 +141,19 @@ DAT_RETURN cma_bind_adapter(struct rdma_event_channel *channel, const char *name
 {
 	struct search search = { .channel = channel };
 	struct ifaddrs *interfaces;
+	bool is_device;
 
 	if (getifaddrs(&interfaces))
 		return dapl_exhausted(DAT_RESOURCE_DEVICE, "list the network interfaces");
 	try_interfaces(&search, interfaces, name);
-	if (!search.id && is_verbs_device(name)) {
+	is_device = !search.id && is_verbs_device(name);
+	if (is_device) {
 		search.device = name;
 		search.port = port;
 		try_interfaces(&search, interfaces, name);
 	}
 	freeifaddrs(interfaces);
-	if (!search.id && !search.device && !search.error)
+	if (!search.id && !is_device && !search.error)
 		try_host(&search, name);
 
 	if (search.error) {
