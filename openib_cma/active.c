@@ -178,7 +178,7 @@ enum dapl_verdict cma_on_response(struct cma_conn *conn, const struct rdma_cm_ev
 		return cma_conn_verdict(conn);
 	conn->reads_in = MIN(conn->reads_in, event->param.conn.responder_resources);
 	conn->reads_out = MIN(conn->reads_out, event->param.conn.initiator_depth);
-	if (cma_qp_ready(conn) || rdma_establish(conn->id))
+	if (cma_qp_ready(conn) || (rdma_establish(conn->id) && cma_handshake_failed()))
 		return give_up(conn, "completing the connection", errno);
 	conn->state = CMA_CONNECTED;
 	dapl_ep_established(conn->conn.ep, cma_event_data(event));

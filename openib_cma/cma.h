@@ -170,6 +170,14 @@ static inline struct cma_pd *to_pd(struct dapl_pd *pd)
 	return container_of(pd, struct cma_pd, pd);
 }
 
+/* A step of a handshake that the peer has given up fails with EINVAL. Say so in errno. */
+static inline int cma_handshake_failed(void)
+{
+	if (errno == EINVAL)
+		errno = ECONNRESET;
+	return -1;
+}
+
 static inline uint64_t cma_wr_id(const struct cma_queue *queue, uint32_t seq)
 {
 	return (uint64_t)(uintptr_t)queue << CMA_SLOT_BITS | (uint16_t)seq;

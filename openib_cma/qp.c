@@ -130,7 +130,7 @@ static int move_to(struct cma_conn *conn, enum ibv_qp_state state)
 	int mask;
 
 	if (rdma_init_qp_attr(conn->id, &attr, &mask))
-		return -1;
+		return cma_handshake_failed();
 	tune(conn, &attr);
 	errno = ibv_modify_qp(conn->qp, &attr, mask);
 	return errno ? -1 : 0;
