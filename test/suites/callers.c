@@ -43,7 +43,7 @@ TEST(cancelled_waiters_leave_their_evds_and_cno_usable)
 	expect_census(before);
 }
 
-static void *use_with_a_cancel_pending(void *arg)
+static void *close_with_a_cancel_pending(void *arg)
 {
 	struct side **s = arg;
 
@@ -65,7 +65,7 @@ TEST(cancellation_waits_until_a_close_is_done)
 	pthread_t thread;
 
 	side_close(p.server);
-	ck_assert_int_eq(pthread_create(&thread, NULL, use_with_a_cancel_pending, &p.client), 0);
+	ck_assert_int_eq(pthread_create(&thread, NULL, close_with_a_cancel_pending, &p.client), 0);
 	ck_assert_int_eq(pthread_join(thread, &result), 0);
 	ck_assert_ptr_eq(result, PTHREAD_CANCELED);
 	ck_assert_ptr_null(p.client);

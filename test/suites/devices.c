@@ -83,10 +83,11 @@ static void give_up_after_the_retries(struct sockaddr_in *host)
 	unsetenv("DAPL_DBG_TYPE");
 
 	ck_assert_msg(output_count(&out, "ADDR_ERROR") == 3, "not 3 tries: %s", out.text);
-	ck_assert_msg(output_count(&out, "cannot reach") == 1 &&
-			      output_count(&out, "address resolution failed") == 1 &&
-			      strstr(strstr(out.text, "cannot reach"), ".99 port 7000 from scratch"),
-		      "not one line with the peer and the step: %s", out.text);
+	ck_assert_msg(
+		output_count(&out, "cannot reach") == 1 &&
+			output_count(&out, "address resolution failed") == 1 &&
+			strstr(strstr(out.text, "cannot reach"), ".99 port 7000 from scratch"),
+		"not one line with the peer and the step: %s", out.text);
 }
 
 static void give_up_at_the_deadline(struct sockaddr_in *host)

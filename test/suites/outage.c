@@ -94,29 +94,25 @@ static void leave_during_an_outage(struct scratch_link *links)
 {
 	const struct census before = census_at_rest();
 	struct pair p = pair_connect();
-	struct side *late;
 
 	post_receives_of(p.client, POSTS, 8);
 	link_set(&links[0], "down");
 	expect_down(p.client);
 	post_writes_to(p.client, POSTS, remote_at(&p.server->mem, 0, SIDE_BYTES));
 	OK(dat_ep_free(p.client->ep));
-	p.client->ep = ep_create(p.client, NULL);
+	/* The old EVD may have heard of the end already. */
 	p.client->conn_evd = evd_create(p.client, 4, DAT_EVD_CONNECTION_FLAG);
-	side_renew_ep(p.client, NULL);
+	p.client->ep = ep_create(p.client, NULL);
 	side_close(p.server);
 
 	/* A connect on a dead port fails. It does not hang. */
-	late = p.client;
-	side_listen(late);
-	OK(dat_ep_connect(late->ep, late->attr.ia_address_ptr, late->qual, 10 * BRIEF_US, 0, NULL,
-			  DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
-	OK(dat_evd_wait(late->conn_evd, PATIENCE_US, 1, &(DAT_EVENT){ 0 }, &(DAT_COUNT){ 0 }));
-	expect_state(late->ep, DAT_EP_STATE_DISCONNECTED);
+	side_listen(p.client);
+	OK(ep_connect(p.client->ep, p.client, p.client->qual));
+	expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_UNREACHABLE);
 
 	link_set(&links[0], "up");
-	expect_up(late);
-	side_close(late);
+	expect_up(p.client);
+	side_close(p.client);
 	await_census(before);
 }
 

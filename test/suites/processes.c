@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Processes that die, exit or fork with everything open. */
+#include <signal.h>
 #include <unistd.h>
 
 #include "teardown.h"
@@ -50,40 +51,61 @@ TEST_EACH(peer_that_is_killed_or_exits_under_writes_gives_an_event_and_flushes, 
 	side_dismantle(s);
 }
 
-/* Take a request and make one, and answer nothing. */
-static void start_handshakes(struct peer parent)
+static void take_a_request(struct peer parent)
 {
 	struct side *s = side_open();
-	DAT_CONN_QUAL qual;
 
 	side_listen(s);
 	peer_tell(parent, &s->qual, sizeof(s->qual));
 	side_next_request(s);
+	peer_tell(parent, "", 1);
+	pause();
+}
+
+TEST(server_that_is_killed_refuses_its_unanswered_request)
+{
+	const struct peer child = peer_start(take_a_request);
+	struct side *s = side_open();
+	DAT_CONN_QUAL qual;
+	char taken;
+
+	post_receives_of(s, POSTS, 8);
+	peer_hear(child, &qual, sizeof(qual));
+	OK(ep_connect(s->ep, s, qual));
+	peer_hear(child, &taken, 1);
+	peer_kill(child);
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+	ck_assert_int_eq(expect_settled(s->recv_evd, POSTS), 0);
+	side_dismantle(s);
+}
+
+static void make_a_request(struct peer parent)
+{
+	struct side *s = side_open();
+	DAT_CONN_QUAL qual;
+
 	peer_hear(parent, &qual, sizeof(qual));
 	OK(ep_connect(s->ep, s, qual));
 	pause();
 }
 
-TEST(peer_that_is_killed_in_a_handshake_ends_it)
+/* On iWARP a process cannot end before its connect does, so the accept comes first. */
+TEST(accepting_a_client_that_was_killed_leaves_no_connection)
 {
-	const struct peer child = peer_start(start_handshakes);
+	const struct peer child = peer_start(make_a_request);
 	struct side *s = side_open();
-	DAT_CONN_QUAL qual;
 	DAT_CR_HANDLE cr;
 
+	post_receives_of(s, POSTS, 8);
 	side_listen(s);
-	peer_hear(child, &qual, sizeof(qual));
-	OK(ep_connect(s->ep, s, qual));
 	peer_tell(child, &s->qual, sizeof(s->qual));
 	cr = side_next_request(s);
-	peer_kill(child);
-	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-
-	OK(dat_ep_reset(s->ep));
-	post_receives_of(s, POSTS, 8);
+	peer_freeze(child);
+	ck_assert_int_eq(kill(child.pid, SIGKILL), 0);
 	OK(dat_cr_accept(cr, s->ep, 0, NULL));
 	expect_failed_accept(s);
 	ck_assert_int_eq(expect_settled(s->recv_evd, POSTS), 0);
+	peer_kill(child);
 	side_dismantle(s);
 }
 

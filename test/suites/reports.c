@@ -110,11 +110,10 @@ static void listen_on_the_whole_range(struct peer parent)
 	for (int i = 0; i < 10; i++)
 		ep_create(s, NULL);
 	for (int i = 0; i < PORTS; i++)
-		OK(dat_psp_create(s->ia, FIRST_PORT + i, s->cr_evd, DAT_PSP_CONSUMER_FLAG, &s->psp));
+		OK(dat_psp_create(s->ia, FIRST_PORT + i, s->cr_evd, DAT_PSP_CONSUMER_FLAG,
+				  &s->psp));
 	side_close(s);
 }
-
-static char usual_range[32];
 
 static void set_port_range(const char *range)
 {
@@ -124,20 +123,15 @@ static void set_port_range(const char *range)
 	close(fd);
 }
 
-static void restore_port_range(void)
-{
-	set_port_range(usual_range);
-}
-
 TEST(ia_and_unconnected_eps_hold_no_port_of_the_ephemeral_range)
 {
-	char range[sizeof(usual_range)];
+	char usual_range[32] = "", range[32];
 	struct peer child;
 	int fd;
 
 	if (!in_guest())
 		SKIP("only a guest's range of ports may be narrowed");
-	fd = open(PORT_RANGE, O_RDWR | O_CLOEXEC);
+	fd = open(PORT_RANGE, O_RDONLY | O_CLOEXEC);
 	ck_assert_int_gt(read(fd, usual_range, sizeof(usual_range) - 1), 0);
 	close(fd);
 	snprintf(range, sizeof(range), "%d %d", FIRST_PORT, FIRST_PORT + PORTS - 1);
@@ -145,7 +139,7 @@ TEST(ia_and_unconnected_eps_hold_no_port_of_the_ephemeral_range)
 	child = peer_start(listen_on_the_whole_range);
 	/* The child's end of the socket closes when it exits, whatever its verdict. */
 	ck_assert_int_eq(read(child.fd, range, 1), 0);
-	restore_port_range();
+	set_port_range(usual_range);
 	peer_join(child);
 }
 
@@ -163,18 +157,19 @@ TEST(unconnected_eps_hold_nothing_of_the_kernels)
 static void limit_locked_memory(rlim_t bytes)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	ck_assert_int_eq(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }), 0);
-	ck_assert_int_eq(syscall(SYS_capget, &header, none), 0);
-	none[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-	ck_assert_int_eq(syscall(SYS_capset, &header, none), 0);
+	ck_assert_int_eq(syscall(SYS_capget, &header, caps), 0);
+	caps[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	ck_assert_int_eq(syscall(SYS_capset, &header, caps), 0);
 }
 
 TEST(registration_over_the_locked_memory_limit_names_the_limit)
 {
-	const size_t size = 8 << 20;
-	const DAT_REGION_DESCRIPTION where = { .for_va = calloc(1, size) };
+	static char bytes[8 << 20];
+	const size_t size = sizeof(bytes);
+	const DAT_REGION_DESCRIPTION where = { .for_va = bytes };
 	DAT_LMR_CONTEXT context;
 	DAT_LMR_HANDLE lmr;
 	struct output out;
@@ -197,7 +192,6 @@ TEST(registration_over_the_locked_memory_limit_names_the_limit)
 			      "not one line with the limit: %s", out.text);
 	}
 	side_close(s);
-	free(where.for_va);
 }
 
 /* Interfaces, partitions and verbs devices, as in dapl 2.1's file. */

@@ -35,7 +35,8 @@ int expect_settled_at(const char *file, int line, DAT_EVD_HANDLE evd, int count)
 			       DAT_SUCCESS, ~0U);
 		if (event.event_number != DAT_DTO_COMPLETION_EVENT ||
 		    dto->user_cookie.as_64 != (uint64_t)i || (!dto->status && succeeded != i))
-			ck_abort_msg("%s:%d: event %d is %#x, with cookie %" PRIu64 " and status %d",
+			ck_abort_msg("%s:%d: event %d is %#x, with cookie %" PRIu64
+				     " and status %d",
 				     basename(file), line, i, event.event_number,
 				     dto->user_cookie.as_64, dto->status);
 		succeeded += dto->status == DAT_DTO_SUCCESS;

@@ -122,7 +122,8 @@ struct sockaddr_in link_silent_host(const struct scratch_link *link, bool resolv
 	snprintf(text, sizeof(text), "%s" SILENT_HOST, link->subnet);
 	ck_assert_int_eq(inet_pton(AF_INET, text, &address.sin_addr), 1);
 	if (resolves)
-		command_finish(start_batch("ip", "neigh replace %s lladdr 02:00:00:00:00:99 dev %s\n",
+		command_finish(start_batch("ip",
+					   "neigh replace %s lladdr 02:00:00:00:00:99 dev %s\n",
 					   text, link->name));
 	return address;
 }
