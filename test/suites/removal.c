@@ -110,7 +110,6 @@ TEST(removal_under_traffic_ends_all_work_and_a_new_device_opens)
 static void remove_under_handshakes(struct scratch_link *links)
 {
 	struct pair p = pair_open();
-	struct side *idle = side_open();
 	struct side *other = side_open_named(links[1].name);
 	DAT_CR_HANDLE cr;
 	uint64_t since;
@@ -121,14 +120,12 @@ static void remove_under_handshakes(struct scratch_link *links)
 	removal = link_remove_device(&links[0]);
 	expect_gone(p.client);
 	expect_gone(p.server);
-	expect_gone(idle);
 	expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_UNREACHABLE);
 	ck_assert_int_eq(expect_settled(p.client->recv_evd, RECEIVES), 0);
 	FAILS(dat_cr_accept(cr, p.server->ep, 0, NULL), DAT_INSUFFICIENT_RESOURCES);
 
 	since = now_us();
 	pair_close(p);
-	side_close(idle);
 	ck_assert_uint_lt(now_us() - since, UNWAITING_US);
 	command_finish(removal);
 
@@ -138,6 +135,13 @@ static void remove_under_handshakes(struct scratch_link *links)
 	pair_ping(p);
 	expect_empty(other->async_evd);
 	pair_close(p);
+
+	/* An IA that neither listens nor connects hears of it too. */
+	other = side_open_named(links[1].name);
+	removal = link_remove_device(&links[1]);
+	expect_gone(other);
+	side_dismantle(other);
+	command_finish(removal);
 }
 
 TEST(removal_ends_handshakes_reaches_idle_ias_and_spares_other_devices)

@@ -102,7 +102,9 @@ static void ping(const struct side *from, const struct side *to, unsigned int se
 	OK(post_send(from, 0, size, seed));
 	expect_done(to->recv_evd, seed);
 	expect_done(from->request_evd, seed);
-	ck_assert(is_filled(to->mem.bytes, size, seed));
+	/* An assertion takes Check's lock even when it holds, and another thread may fork. */
+	if (!is_filled(to->mem.bytes, size, seed))
+		ck_abort_msg("the message arrived damaged");
 }
 
 void pair_ping(struct pair p)
