@@ -88,6 +88,7 @@ libdaplofa_la_SOURCES = \
 	shm/sender.c \
 	shm/shm.h \
 	shm/socket.c \
+	shm/srq.c \
 	shm/wire.h
 libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden
 # Never unloaded: stale handles point into it, and the event thread may outlive the last close.

@@ -172,6 +172,7 @@ void shm_stop(struct dapl_conn *base)
 	atomic_store(&conn->tx.lane->closure, dapl_load(&conn->broken) ? SHM_BROKEN : SHM_CLOSED);
 	shm_port_remove(&conn->tx.port);
 	shm_port_remove(&conn->rx.port);
+	shm_pool_leave(&conn->rx);
 }
 
 void shm_unmap_all(struct shm_conn *conn)

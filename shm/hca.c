@@ -41,6 +41,9 @@ static void describe(struct dapl_hca *hca)
 		.max_lmrs = SHM_KEYS / 2,
 		.max_lmr_block_size = UINT32_MAX,
 		.max_pzs = MAX_OBJECTS,
+		.max_rmrs = SHM_KEYS / 4,
+		.max_srqs = MAX_OBJECTS,
+		.max_recv_per_srq = DAPL_MAX_DEPTH,
 		.max_message_size = INT32_MAX,
 	};
 	hca->kind = "shm";
@@ -53,6 +56,8 @@ static void describe(struct dapl_hca *hca)
 	hca->max_private_data = DAPL_MAX_PRIVATE_DATA;
 	hca->immediate_data = true;
 	hca->atomics = true;
+	hca->pz_windows = true;
+	hca->ep_windows = true;
 }
 
 static void close_descriptors(const struct shm_hca *hca)
@@ -162,6 +167,11 @@ const struct dapl_transport shm_transport = {
 	.pd_destroy = shm_pd_destroy,
 	.mr_create = shm_mr_create,
 	.mr_destroy = shm_mr_destroy,
+	.window_create = shm_window_create,
+	.window_revoke = shm_window_revoke,
+	.window_destroy = shm_window_destroy,
+	.pool_create = shm_pool_create,
+	.pool_destroy = shm_pool_destroy,
 	.cq_create = shm_cq_create,
 	.cq_destroy = shm_cq_destroy,
 	.cq_watch = shm_cq_watch,

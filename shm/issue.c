@@ -166,6 +166,7 @@ static void describe(struct shm_slot *slot, const struct dapl_request *request,
 		[DAPL_OP_WRITE] = SHM_WRITE,
 		[DAPL_OP_WRITE_IMMEDIATE] = SHM_WRITE,
 		[DAPL_OP_READ] = SHM_READ,
+		[DAPL_OP_BIND] = SHM_WRITE, /* of nothing */
 		[DAPL_OP_FETCH_ADD] = SHM_FETCH_ADD,
 		[DAPL_OP_COMPARE_SWAP] = SHM_COMPARE_SWAP,
 	};
@@ -175,6 +176,8 @@ static void describe(struct shm_slot *slot, const struct dapl_request *request,
 		flags |= SHM_SOLICITED;
 	if (request->op == DAPL_OP_WRITE_IMMEDIATE)
 		flags |= SHM_IMMEDIATE;
+	if (request->invalidate)
+		flags |= SHM_INVALIDATE;
 	slot->op = ops[request->op];
 	slot->flags = (uint8_t)flags;
 	slot->size = sent->size;
@@ -230,6 +233,8 @@ static bool fill_slot(struct shm_conn *conn, const struct dapl_request *request)
 
 static bool could_go_directly(const struct shm_conn *conn, const struct dapl_request *request)
 {
+	if (request->op == DAPL_OP_BIND)
+		return true;
 	if (!request->length || conn->tx.position)
 		return false;
 	if (request->op == DAPL_OP_WRITE)
@@ -260,7 +265,7 @@ static bool issue(struct shm_conn *conn)
 	if (tx->head != tx->tail || !direct)
 		return fill_slot(conn, request);
 
-	error = shm_access_directly(conn, request);
+	error = request->op == DAPL_OP_BIND ? 0 : shm_access_directly(conn, request);
 	if (error == EAGAIN)
 		return fill_slot(conn, request);
 	if (error) {

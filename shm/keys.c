@@ -14,6 +14,11 @@
 /* How long the close of an IA waits for a peer that is in the middle of a direct access. */
 #define CLOSE_PATIENCE (100 * DAPL_MSEC)
 
+struct shm_window {
+	struct dapl_window window;
+	struct shm_hca *hca;
+};
+
 DAT_RETURN shm_pd_create(struct dapl_hca *hca, struct dapl_pd **out)
 {
 	struct shm_pd *pd = malloc(sizeof(*pd));
@@ -49,15 +54,20 @@ uint32_t shm_key_check(const struct shm_key *table, const struct shm_access *acc
 	return shm_key_in_force(table, access->key) ? region : 0;
 }
 
-/* 0 if the table is full. Entry 0 is never used, so no key is 0. */
+/* 0, with a message, if the table is full. Entry 0 is never used, so no key is 0. */
 static uint32_t key_take(struct shm_hca *hca)
 {
 	const uint32_t key = hca->free_key;
 
-	if (!key)
-		return hca->keys_used < SHM_KEYS - 1 ? SHM_KEYS + ++hca->keys_used : 0;
-	hca->free_key = dapl_load(&hca->keys[key % SHM_KEYS].region);
-	return key + SHM_KEYS;
+	if (key) {
+		hca->free_key = dapl_load(&hca->keys[key % SHM_KEYS].region);
+		return key + SHM_KEYS;
+	}
+	if (hca->keys_used < SHM_KEYS - 1)
+		return SHM_KEYS + ++hca->keys_used;
+	dapl_error("cannot make a key: an IA has at most %d (free some LMRs or RMRs)",
+		   SHM_KEYS - 1);
+	return 0;
 }
 
 static void key_give_back(struct shm_hca *hca, uint32_t key)
@@ -131,8 +141,7 @@ DAT_RETURN shm_mr_create(struct dapl_pd *pd, void *address, size_t length,
 		return dapl_no_memory("register memory");
 	grant.key = key_take(hca);
 	if (!grant.key) {
-		dapl_error("cannot register memory: an IA has at most %d keys (free some LMRs)",
-			   SHM_KEYS - 1);
+
 		free(mr);
 		return DAPL_NO_RESOURCE(MEMORY_REGION);
 	}
@@ -196,4 +205,43 @@ void shm_mr_destroy(struct dapl_mr *mr)
 	outwait_peers(hca, mr->lkey);
 	key_give_back(hca, mr->lkey);
 	free(mr);
+}
+
+/* The key is in force at once. Its bind only takes its turn among the requests. */
+DAT_RETURN shm_window_create(struct dapl_mr *mr, const DAT_LMR_TRIPLET *range,
+			     DAT_MEM_PRIV_FLAGS rights, struct dapl_conn *only,
+			     struct dapl_window **out)
+{
+	struct shm_access grant = { .rights = rights,
+				    .domain = shm_pd_of(mr->pd)->id,
+				    .connection = only ? shm_conn_of(only)->id : 0,
+				    .address = range->virtual_address };
+	struct shm_window *window = malloc(sizeof(*window));
+
+	if (!window)
+		return dapl_no_memory("bind an RMR");
+	window->hca = shm_hca_of(mr->pd->hca);
+	grant.key = key_take(window->hca);
+	if (!grant.key) {
+		free(window);
+		return DAPL_NO_RESOURCE(MEMORY_REGION);
+	}
+	key_grant(window->hca, &grant, range->segment_length, mr->lkey);
+	window->window.key = grant.key;
+	*out = &window->window;
+	return DAT_SUCCESS;
+}
+
+/* An access that has begun may finish. It is the free of the LMR that waits for those. */
+void shm_window_revoke(struct dapl_window *base)
+{
+	key_revoke(container_of(base, struct shm_window, window)->hca, base->key);
+}
+
+void shm_window_destroy(struct dapl_window *base)
+{
+	struct shm_window *window = container_of(base, struct shm_window, window);
+
+	key_give_back(window->hca, base->key);
+	free(window);
 }

@@ -34,6 +34,8 @@ static DAPL_NOINLINE bool find_receive(struct shm_receiver *rx)
 
 	if (atomic_load(&rx->starved))
 		return false;
+	if (rx->port.wq->srq)
+		return shm_pool_take(rx);
 	dapl_ep_lock(rx->port.wq->ep);
 	found = rx->next != dapl_load(&rx->posted);
 	dapl_store(&rx->starved, !found);
@@ -84,6 +86,9 @@ static void complete_receive(struct shm_receiver *rx, const struct shm_slot *slo
 	if (slot->op == SHM_WRITE) {
 		result.op = DAPL_OP_RECEIVE_IMMEDIATE;
 		result.data = slot->immediate;
+	} else if (slot->flags & SHM_INVALIDATE) {
+		result.op = DAPL_OP_RECEIVE_INVALIDATE;
+		result.data = slot->key;
 	}
 	dapl_wq_finish(rx->port.wq, (uint16_t)rx->next++, result);
 	if (slot->flags & SHM_SOLICITED)
@@ -124,6 +129,13 @@ static enum outcome place(struct shm_conn *conn, const struct shm_slot *slot,
 	return CONSUMED;
 }
 
+/* As on InfiniBand, only a window that serves this connection alone. */
+static bool may_invalidate(const struct shm_conn *conn, uint32_t key)
+{
+	return key && shm_key_in_force(conn->keys, key) &&
+	       dapl_load(&conn->keys[key % SHM_KEYS].connection) == conn->id;
+}
+
 static enum outcome on_send(struct shm_conn *conn, const struct shm_slot *slot,
 			    const uint8_t *payload)
 {
@@ -131,6 +143,8 @@ static enum outcome on_send(struct shm_conn *conn, const struct shm_slot *slot,
 	const DAT_LMR_TRIPLET *iov;
 	uint32_t segments;
 
+	if ((slot->flags & SHM_INVALIDATE) && !may_invalidate(conn, slot->key))
+		return refuse(conn, SHM_REFUSED_ACCESS);
 	if (!has_receive(rx))
 		return STALLED;
 	iov = dapl_wq_iov(rx->port.wq, rx->next);

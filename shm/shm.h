@@ -163,8 +163,9 @@ struct shm_receiver {
 	enum shm_refusal refusal;
 	bool streaming; /* the last poll found something */
 
-	/* Written under the EP's lock. */
+	/* Written under the EP's lock, or the SRQ's if there is one. */
 	_Atomic uint32_t posted;
+	struct dapl_list starved_link;
 	atomic_bool starved;
 	struct shm_cord own;
 };
@@ -265,6 +266,11 @@ void shm_pd_destroy(struct dapl_pd *pd);
 DAT_RETURN shm_mr_create(struct dapl_pd *pd, void *address, size_t length,
 			 DAT_MEM_PRIV_FLAGS rights, struct dapl_mr **out);
 void shm_mr_destroy(struct dapl_mr *mr);
+DAT_RETURN shm_window_create(struct dapl_mr *mr, const DAT_LMR_TRIPLET *range,
+			     DAT_MEM_PRIV_FLAGS rights, struct dapl_conn *only,
+			     struct dapl_window **out);
+void shm_window_revoke(struct dapl_window *base);
+void shm_window_destroy(struct dapl_window *base);
 
 /* What a request asks of a key. */
 struct shm_access {
@@ -293,6 +299,13 @@ static DAPL_INLINE bool shm_still_registered(const struct shm_conn *conn,
 			return false;
 	return true;
 }
+
+/* srq.c */
+DAT_RETURN shm_pool_create(struct dapl_pd *pd, struct dapl_srq *srq, struct dapl_pool **out);
+void shm_pool_destroy(struct dapl_pool *pool);
+/* With the EVD's lock: make a buffer the next receive, or else wait in line for one. */
+bool shm_pool_take(struct shm_receiver *rx);
+void shm_pool_leave(struct shm_receiver *rx);
 
 /* cq.c */
 DAT_RETURN shm_cq_create(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl_cq **out);
