@@ -2,6 +2,7 @@
 /* The consumer in the shm fuzzers, and what it may count on whatever its peer does. */
 #include <dirent.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,6 +64,18 @@ static int count_resources(void)
 	return count;
 }
 
+/* With these blocked, a fault would kill the process with no report, and lose the input. */
+static void unblock_faults(struct dapl_job *job)
+{
+	sigset_t faults;
+
+	(void)job;
+	sigemptyset(&faults);
+	sigaddset(&faults, SIGSEGV);
+	sigaddset(&faults, SIGBUS);
+	REQUIRE(!pthread_sigmask(SIG_UNBLOCK, &faults, NULL));
+}
+
 static void visit(struct dapl_job *job)
 {
 	(void)job;
@@ -99,11 +112,13 @@ void consumer_open(void)
 {
 	static DAT_PROVIDER_INFO info = { "fuzzed", DAT_VERSION_MAJOR, DAT_VERSION_MINOR,
 					  DAT_TRUE };
+	static struct dapl_job first_job = { .run = unblock_faults };
 
 	REQUIRE(!sem_init(&visited, 0, 0));
 	dat_provider_init(&info, "shm 0");
 	OK(dat_ia_open(info.ia_name, QUEUE_LENGTH, &consumer.async_evd, &consumer.ia));
 	REQUIRE(!atexit(consumer_close));
+	dapl_job_queue(&first_job);
 	OK(dat_pz_create(consumer.ia, &consumer.pz));
 	consumer.cr_evd = evd_create(DAT_EVD_CR_FLAG);
 	consumer.conn_evd = evd_create(DAT_EVD_CONNECTION_FLAG);

@@ -54,6 +54,9 @@ static void publish(struct input *in, struct shm_slot slot)
 
 	if (slot.size > SHM_INLINE) {
 		slot.payload.offset = (uint32_t)spoil(in, SHM_BULK - slot.size);
+		/* No sanitizer watches the segment: only an offset far beyond it would show. */
+		if (choose(in, 32) == 1)
+			slot.payload.offset = (uint32_t)take(in, 4);
 		payload = ring.bulk;
 		if (dapl_range_holds(0, SHM_BULK, slot.payload.offset, slot.size))
 			payload += slot.payload.offset;
