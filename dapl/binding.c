@@ -20,6 +20,9 @@ void dapl_binding_destroy(struct dapl_binding *binding)
 	dapl_unlock(&binding->ia->bindings_lock);
 
 	dapl_job_cancel(&binding->reap);
+	if (binding->watched)
+		dapl_evd_unwatch(binding->watched);
+	dapl_list_del(&binding->orphan_link);
 	if (binding->rmr)
 		binding->rmr->binding = NULL;
 	if (binding->window)
@@ -58,10 +61,19 @@ static void catch_up(const struct dapl_binding *binding)
 		dapl_evd_collect(evd);
 }
 
+/* Its context ends when its completion is collected, and that must not wait for the consumer. */
+static void adopt(struct dapl_binding *binding, struct dapl_evd *pending)
+{
+	if (dapl_evd_watch(pending))
+		return;
+	binding->watched = pending;
+	dapl_list_add(&binding->ia->orphans, &binding->orphan_link);
+}
+
 void dapl_rmr_unbind(struct dapl_rmr *rmr)
 {
 	struct dapl_binding *binding = rmr->binding;
-	bool pending;
+	struct dapl_evd *pending;
 
 	if (!binding)
 		return;
@@ -71,7 +83,9 @@ void dapl_rmr_unbind(struct dapl_rmr *rmr)
 	pending = binding->pending;
 	dapl_unlock(&binding->ia->bindings_lock);
 	rmr->binding = NULL;
-	if (!pending)
+	if (pending)
+		adopt(binding, pending);
+	else
 		dapl_binding_destroy(binding);
 }
 
@@ -108,6 +122,14 @@ void dapl_ep_revoke_bindings(struct dapl_ep *ep)
 	dapl_list_for_each(node, &ep->bindings)
 		revoke_context(container_of(node, struct dapl_binding, ep_link));
 	dapl_unlock(&ep->obj.ia->bindings_lock);
+
+	/* The EVD that an orphan watches may be freed before its job runs. */
+	dapl_list_for_each(node, &ep->obj.ia->orphans) {
+		struct dapl_binding *binding = container_of(node, struct dapl_binding, orphan_link);
+
+		if (is_over(binding))
+			dapl_binding_destroy(binding);
+	}
 }
 
 void dapl_ep_invalidated(struct dapl_ep *ep, DAT_RMR_CONTEXT context)

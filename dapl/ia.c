@@ -203,6 +203,7 @@ static DAT_RETURN ia_create(const struct dapl_provider *provider, struct dapl_ia
 	ia->outage.expired = outage_expired;
 	for (int type = 0; type < DAPL_TYPES; type++)
 		dapl_list_init(&ia->objects[type]);
+	dapl_list_init(&ia->orphans);
 
 	ia->regions = calloc(1, sizeof(*ia->regions));
 	if (!ia->regions) {

@@ -24,6 +24,7 @@ struct dapl_ia {
 	uint64_t counters[DCNT_IA_ALL_COUNTERS];
 	struct dapl_regions *regions;
 	struct dapl_lock bindings_lock; /* see rmr.h */
+	struct dapl_list orphans; /* bindings that their RMR let go of while they were pending */
 
 	struct dapl_evd *async_evd; /* may be another IA's, or NULL */
 	struct dapl_evd *sink;	    /* stands in for the DTO EVDs that an EP leaves null */

@@ -27,6 +27,8 @@ struct dapl_binding {
 	DAT_LMR_TRIPLET range;
 	DAT_MEM_PRIV_FLAGS rights;
 	struct dapl_job reap;
+	struct dapl_evd *watched; /* while it is among the IA's orphans */
+	struct dapl_list orphan_link;
 
 	/* Guarded by the IA's bindings_lock. */
 	struct dapl_rmr *rmr;	  /* written under the control lock too; NULL once it has let go */
