@@ -193,6 +193,8 @@ void peer_hear(struct peer from, void *bytes, size_t size);
 /* Connect a side in each process: one calls peer_serve(), the other peer_connect(). */
 void peer_serve(struct peer client, struct side *s);
 void peer_connect(struct peer server, const struct side *s);
+/* peer_serve() without the accept. */
+void peer_invite(struct peer client, struct side *s);
 /* Wait for the child, which must have succeeded; or kill it, and wait. */
 void peer_join(struct peer child);
 void peer_kill(struct peer child);

@@ -41,7 +41,7 @@ void peer_hear(struct peer from, void *bytes, size_t size)
 		ck_abort_msg("the other process has gone");
 }
 
-void peer_serve(struct peer client, struct side *s)
+void peer_invite(struct peer client, struct side *s)
 {
 	const struct sockaddr *address = s->attr.ia_address_ptr;
 	struct listener listener = { 0 };
@@ -53,6 +53,11 @@ void peer_serve(struct peer client, struct side *s)
 	       address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
 						sizeof(struct sockaddr_in));
 	peer_tell(client, &listener, sizeof(listener));
+}
+
+void peer_serve(struct peer client, struct side *s)
+{
+	peer_invite(client, s);
 	side_accept(s);
 }
 
