@@ -48,7 +48,20 @@ job_rows() {
 	fi
 }
 
-stock_cases='^(dtest|dtestcm|dapltest) '
+# Prints a regex for the cases that can pass. iWARP has no atomics for dtestx, and with Debian's
+# provider dtestsrq fails.
+stock_cases() { # ADAPTER MIX...
+	local programs='dtest|dtestcm|dapltest'
+	if [[ ! ${*:2} =~ debian|our-registry ]]; then
+		programs+='|dtestsrq'
+		is_iwarp "$1" || programs+='|dtestx'
+	fi
+	echo "^($programs)( |\$)"
+}
+
+is_iwarp() { # ADAPTER
+	[ "$1" = siw ] || { [ "$1" = device ] && grep -qs RNIC /sys/class/infiniband/*/node_type; }
+}
 
 # A need_* function prints why a job cannot run, or nothing.
 
@@ -131,7 +144,7 @@ stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 	LD_LIBRARY_PATH=$client SERVER_ENV=LD_LIBRARY_PATH=$scratch/server \
 		CLIENT_LOADS=$client/libdat2.so.2:$client/libdaplofa.so.2 \
 		SERVER_LOADS=$server/libdat2.so.2:$server/libdaplofa.so.2 \
-		"$top/test/stock-clients" "${adapters[0]}" "$address" "$stock_cases" "$only"
+		"$top/test/stock-clients" "${adapters[0]}" "$address" "$(stock_cases "$@")" "$only"
 }
 
 through_rings() { DAPL_SHM_DIRECT=0 "$@"; } # COMMAND...
