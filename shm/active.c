@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: its request, and the peer's answer. */
 #include <ifaddrs.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "shm/shm.h"
@@ -9,6 +10,14 @@
 enum {
 	FIRST_LOCAL_PORT = 32768,
 	LOCAL_PORTS = 28232
+};
+
+/*
+ * Programs announce a qualifier and only then listen on it, and get away with that because a device
+ * takes a while to connect. So a refusal is final only after pauses of 1, 2, ... 32 ms.
+ */
+enum {
+	KNOCKS = 7
 };
 
 DAT_RETURN shm_conn_create(struct dapl_hca *hca, const union dapl_address *remote,
@@ -26,9 +35,7 @@ DAT_RETURN shm_conn_create(struct dapl_hca *hca, const union dapl_address *remot
 		return dapl_no_memory("connect");
 	}
 	conn->segment = shm_file_create(SHM_FILE_SEGMENT, &conn->segment_fd);
-	/* The thread sees the socket only after the control lock is dropped, and so after
-	 * connect(). */
-	if (!conn->segment || shm_conn_watch(conn)) {
+	if (!conn->segment) {
 		ret = dapl_exhausted(DAT_RESOURCE_TEP, "connect");
 		shm_release(&conn->conn);
 		return ret;
@@ -63,23 +70,46 @@ static bool is_this_host(const union dapl_address *address)
 	return found;
 }
 
-static int request(struct shm_conn *conn, struct dapl_private_data data)
+static int request(struct shm_conn *conn)
+{
+	if (!shm_socket_identify(conn))
+		return ECONNREFUSED;
+	if (shm_conn_watch(conn))
+		return errno;
+	return shm_say_more(conn, SHM_REQUEST,
+			    (struct dapl_private_data){ conn->private_data, conn->private_size });
+}
+
+enum dapl_verdict shm_knock(struct shm_conn *conn)
 {
 	struct sockaddr_un address;
 	const socklen_t size = shm_socket_address(&address, dapl_address_port(&conn->conn.remote));
+	int error;
 
-	if (connect(conn->socket, (const struct sockaddr *)&address, size))
-		return errno;
-	return shm_socket_identify(conn) ? shm_say_more(conn, SHM_REQUEST, data) : ECONNREFUSED;
+	if (!connect(conn->socket, (const struct sockaddr *)&address, size)) {
+		error = request(conn);
+	} else if ((errno == ECONNREFUSED || errno == EAGAIN) && conn->knocks < KNOCKS - 1) {
+		dapl_timer_start(&conn->timer, dapl_now() + (DAPL_MSEC << conn->knocks++));
+		return DAPL_KEEP;
+	} else {
+		error = errno;
+	}
+	close(conn->segment_fd);
+	conn->segment_fd = -1;
+	conn->state = SHM_CONNECTING;
+	if (!error)
+		return DAPL_KEEP;
+	errno = error;
+	if (error == ETOOMANYREFS || error == ENOMEM || error == ENOBUFS || error == ENOSPC)
+		dapl_exhausted(DAT_RESOURCE_TEP, "connect");
+	return shm_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
 void shm_connect(struct dapl_conn *base, struct dapl_private_data data, DAT_QOS qos)
 {
 	struct shm_conn *conn = shm_conn_of(base);
-	int error;
 
 	(void)qos;
-	conn->state = SHM_CONNECTING;
 	if (!is_this_host(&base->remote)) {
 		dapl_error(
 			"cannot reach %s: shm connects only within this host (use an RDMA adapter)",
@@ -87,15 +117,9 @@ void shm_connect(struct dapl_conn *base, struct dapl_private_data data, DAT_QOS 
 		shm_conn_end(conn, DAT_CONNECTION_EVENT_UNREACHABLE);
 		return;
 	}
-	error = request(conn, data);
-	close(conn->segment_fd);
-	conn->segment_fd = -1;
-	if (!error)
-		return;
-	errno = error;
-	if (error == ETOOMANYREFS || error == ENOMEM || error == ENOBUFS)
-		dapl_exhausted(DAT_RESOURCE_TEP, "connect");
-	shm_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+	conn->private_size = (uint16_t)data.size;
+	memcpy(conn->private_data, data.data, data.size);
+	shm_knock(conn);
 }
 
 enum dapl_verdict shm_on_accept(struct shm_conn *conn, const struct shm_delivery *delivery)

@@ -61,6 +61,7 @@ void shm_release(struct dapl_conn *base)
 	conn->state = SHM_ENDED;
 	conn->released = true;
 	shutdown(conn->socket, SHUT_WR);
+	dapl_list_del(&conn->accepting_link);
 	dapl_timer_stop(&conn->timer);
 	dapl_job_queue(&conn->job);
 }
@@ -140,6 +141,11 @@ static void timer_expired(struct dapl_timer *timer)
 			dapl_timer_start(timer, dapl_now() + TRIM_PERIOD);
 		return;
 	}
+	if (conn->state == SHM_IDLE) {
+		if (shm_knock(conn) == DAPL_DESTROY)
+			shm_conn_destroy(conn);
+		return;
+	}
 	dapl_log(DAPL_LOG_CM, "process %d does not finish its handshake", conn->pid);
 	if (shm_conn_end(conn, DAT_CONNECTION_EVENT_BROKEN) == DAPL_DESTROY)
 		shm_conn_destroy(conn);
@@ -212,24 +218,50 @@ static enum dapl_verdict dispatch(struct shm_conn *conn, const struct shm_delive
 	return on_message[type].handle(conn, delivery);
 }
 
+/* False if there is no more to hear, which may be because the record is gone. */
+static bool take_message(struct shm_conn *conn, struct shm_delivery *delivery, int error)
+{
+	const enum dapl_verdict verdict =
+		error ? on_failure(conn, error) : dispatch(conn, delivery);
+
+	shm_delivery_close(delivery);
+	if (verdict == DAPL_KEEP)
+		return conn->watch.active;
+	shm_conn_destroy(conn);
+	return false;
+}
+
+/*
+ * A device reports all connections on one channel, so a peer that makes several and then ends one
+ * is seen to do so in that order, and programs count on it. Here each has a socket of its own.
+ */
+static void finish_accepts(struct shm_hca *hca)
+{
+	dapl_list_for_each(node, &hca->accepting) {
+		struct shm_conn *conn = container_of(node, struct shm_conn, accepting_link);
+		struct shm_delivery delivery;
+		const int error = shm_hear(conn, &delivery);
+
+		if (error != EAGAIN)
+			take_message(conn, &delivery, error);
+	}
+}
+
 static void on_readable(struct dapl_watch *watch, uint32_t events)
 {
 	struct shm_conn *conn = container_of(watch, struct shm_conn, watch);
 
 	(void)events;
-	for (int budget = MESSAGES_AT_ONCE; budget && watch->active; budget--) {
+	for (int budget = MESSAGES_AT_ONCE; budget; budget--) {
 		struct shm_delivery delivery;
 		const int error = shm_hear(conn, &delivery);
-		enum dapl_verdict verdict;
 
 		if (error == EAGAIN)
 			return;
-		verdict = error ? on_failure(conn, error) : dispatch(conn, &delivery);
-		shm_delivery_close(&delivery);
-		if (verdict == DAPL_DESTROY) {
-			shm_conn_destroy(conn);
+		if (established(conn) && (error || delivery.message.type == SHM_CLOSING))
+			finish_accepts(shm_hca_of(conn->conn.hca));
+		if (!take_message(conn, &delivery, error))
 			return;
-		}
 	}
 }
 

@@ -119,6 +119,7 @@ static DAT_RETURN hca_open(const char *name, unsigned int port,
 	if (settings->shm_ptracer)
 		prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 	dapl_list_init(&hca->conns);
+	dapl_list_init(&hca->accepting);
 	dapl_list_init(&hca->listeners);
 	dapl_list_init(&hca->peers);
 	describe(&hca->hca);

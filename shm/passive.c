@@ -15,6 +15,15 @@ enum {
 #define REQUEST_PATIENCE (3 * DAPL_SEC)
 #define READY_PATIENCE (10 * DAPL_SEC)
 
+static int take_client(const struct shm_listener *listener)
+{
+	struct sockaddr_un address;
+	socklen_t size = sizeof(address);
+
+	return accept4(listener->watch.fd, (struct sockaddr *)&address, &size,
+		       SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
 static void greet(struct shm_listener *listener, int socket)
 {
 	struct shm_conn *conn = shm_conn_new(listener->hca, socket);
@@ -45,7 +54,7 @@ static bool turn_away(struct shm_listener *listener)
 
 	if (hca->spare_fd >= 0)
 		close(hca->spare_fd);
-	socket = accept4(listener->watch.fd, NULL, NULL, SOCK_CLOEXEC);
+	socket = take_client(listener);
 	if (socket >= 0) {
 		close(socket);
 		errno = error;
@@ -62,7 +71,7 @@ static void on_knock(struct dapl_watch *watch, uint32_t events)
 
 	(void)events;
 	for (;;) {
-		const int socket = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		const int socket = take_client(listener);
 
 		if (socket >= 0)
 			greet(listener, socket);
@@ -162,6 +171,7 @@ void shm_accept(struct dapl_conn *base, struct dapl_private_data data)
 		errno = shm_say_more(conn, SHM_ACCEPT, data);
 		if (!errno) {
 			conn->state = SHM_ACCEPTING;
+			dapl_list_add(&shm_hca_of(base->hca)->accepting, &conn->accepting_link);
 			dapl_timer_start(&conn->timer, dapl_now() + READY_PATIENCE);
 			return;
 		}
@@ -174,6 +184,7 @@ void shm_accept(struct dapl_conn *base, struct dapl_private_data data)
 enum dapl_verdict shm_on_ready(struct shm_conn *conn, const struct shm_delivery *delivery)
 {
 	(void)delivery;
+	dapl_list_del(&conn->accepting_link);
 	dapl_timer_stop(&conn->timer);
 	conn->state = SHM_CONNECTED;
 	dapl_ep_established(conn->conn.ep, (struct dapl_private_data){ 0 });

@@ -31,6 +31,7 @@ struct shm_hca {
 	uint64_t bells_used[SHM_BELLS / 64];
 
 	struct dapl_list conns;
+	struct dapl_list accepting;
 	struct dapl_list listeners;
 	struct dapl_list peers;
 
@@ -206,6 +207,10 @@ struct shm_conn {
 	enum shm_state state;
 	bool released;
 	bool peer_closing;
+	struct dapl_list accepting_link;
+	unsigned int knocks;
+	uint16_t private_size;
+	uint8_t private_data[DAPL_MAX_PRIVATE_DATA]; /* held until a listener answers */
 
 	int segment_fd; /* until the request has carried it */
 	struct shm_segment *segment;
@@ -409,6 +414,7 @@ DAPL_COLD void shm_violation(struct shm_conn *conn);
 DAT_RETURN shm_conn_create(struct dapl_hca *hca, const union dapl_address *remote,
 			   struct dapl_conn **out);
 void shm_connect(struct dapl_conn *base, struct dapl_private_data data, DAT_QOS qos);
+enum dapl_verdict shm_knock(struct shm_conn *conn);
 enum dapl_verdict shm_on_accept(struct shm_conn *conn, const struct shm_delivery *delivery);
 enum dapl_verdict shm_on_reject(struct shm_conn *conn, const struct shm_delivery *delivery);
 
