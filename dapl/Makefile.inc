@@ -37,6 +37,7 @@ libdaplofa_la_SOURCES = \
 	dapl/object.h \
 	dapl/post.c \
 	dapl/post.h \
+	dapl/post_quick.c \
 	dapl/provider.c \
 	dapl/provider.h \
 	dapl/pz.c \
@@ -90,7 +91,7 @@ libdaplofa_la_SOURCES = \
 	shm/socket.c \
 	shm/srq.c \
 	shm/wire.h
-libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden
+libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden -fexceptions
 # Never unloaded: stale handles point into it, and the event thread may outlive the last close.
 libdaplofa_la_LDFLAGS = -version-info 2:0:0 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/dapl/libdaplofa.map

@@ -82,6 +82,7 @@ DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STA
 	if (ret)
 		return ret;
 	conn->ep = ep;
+	conn->lock = &ep->obj.lock;
 	ep->remote = conn->remote;
 	dapl_lock(&ep->obj.lock);
 	ep->conn = conn;

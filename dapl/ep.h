@@ -120,4 +120,8 @@ void dapl_ep_let_go_all(struct dapl_ep *ep, struct dapl_evd *evd);
 void dapl_ep_hold(struct dapl_ep *ep, struct dapl_event *event);
 void dapl_ep_let_go(struct dapl_ep *ep);
 
+/* post_quick.c: a region is going, or (with the EP's lock alone) the EP has changed. */
+void dapl_pz_close_shortcuts(const struct dapl_pz *pz);
+void dapl_ep_close_shortcuts(struct dapl_ep *ep);
+
 #endif

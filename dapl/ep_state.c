@@ -42,6 +42,7 @@ DAT_RETURN dapl_ep_allows(const struct dapl_ep *ep, enum dapl_ep_action action)
 static void open_queues(struct dapl_ep *ep, bool receives, bool requests)
 {
 	dapl_lock(&ep->obj.lock);
+	dapl_ep_close_shortcuts(ep);
 	ep->wq[DAPL_RECEIVES].room =
 		receives && !ep->wq[DAPL_RECEIVES].srq ? ep->wq[DAPL_RECEIVES].depth : 0;
 	ep->wq[DAPL_REQUESTS].room = requests ? ep->wq[DAPL_REQUESTS].depth : 0;

@@ -238,6 +238,8 @@ DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flag
 		ret = ia->transport->cq_create(ia->hca, evd, &evd->cq);
 		if (ret)
 			goto free_events;
+	} else {
+		dapl_store(&evd->duties, DAPL_EVD_NO_CQ);
 	}
 	dapl_object_publish(&evd->obj, DAT_HANDLE_TYPE_EVD, ia);
 	*out = evd;

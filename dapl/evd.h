@@ -28,7 +28,8 @@ struct dapl_event {
 /* The reasons why a dequeue has more to do than poll and pop. */
 enum dapl_evd_duty {
 	DAPL_EVD_WAITER = 0x1,
-	DAPL_EVD_CNO = 0x2
+	DAPL_EVD_CNO = 0x2,
+	DAPL_EVD_NO_CQ = 0x4,
 };
 
 struct dapl_evd {
@@ -139,6 +140,23 @@ static DAPL_INLINE struct dapl_event *dapl_evd_push(struct dapl_evd *evd)
 	if (unlikely(evd->end == evd->limit) && !dapl_evd_make_room(evd))
 		return NULL;
 	return evd->end++;
+}
+
+/* The ways for a CQ's dequeue() to end. Each releases the EVD's lock. */
+
+DAT_RETURN dapl_evd_dequeue_polled(struct dapl_cq *cq, DAT_EVENT *event);
+
+static DAPL_INLINE DAT_RETURN dapl_evd_dequeued(struct dapl_evd *evd)
+{
+	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
+	return dapl_unlock_with(&evd->obj.lock, DAT_SUCCESS);
+}
+
+/* The code is bare, like the others that programs compare without DAT_GET_TYPE(). */
+static DAPL_INLINE DAT_RETURN dapl_evd_was_empty(struct dapl_evd *evd)
+{
+	evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+	return dapl_unlock_with(&evd->obj.lock, DAT_QUEUE_EMPTY);
 }
 
 #endif

@@ -36,17 +36,41 @@ static DAPL_INLINE void pop(struct dapl_evd *evd, DAT_EVENT *event)
 		heed_marks(event, queued->marks);
 }
 
-static DAPL_INLINE DAT_RETURN take(struct dapl_evd *evd, DAT_EVENT *event)
+static bool fill(struct dapl_evd *evd, DAT_COUNT threshold)
 {
-	if (evd->next == evd->end) {
+	if (evd->next == evd->end)
 		evd->next = evd->end = evd->events;
-		if (likely(evd->cq))
-			evd->cq->poll(evd->cq);
-		/* Bare, like the other codes that programs compare without DAT_GET_TYPE(). */
-		if (evd->next == evd->end) {
-			evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
-			return DAT_QUEUE_EMPTY;
-		}
+	while (dapl_evd_count(evd) < threshold && evd->cq && evd->cq->poll(evd->cq))
+		;
+	return dapl_evd_count(evd) >= threshold;
+}
+
+static DAPL_NOINLINE DAT_RETURN dequeue_queued(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	pop(evd, event);
+	return dapl_evd_dequeued(evd);
+}
+
+DAT_RETURN dapl_evd_dequeue_polled(struct dapl_cq *cq, DAT_EVENT *event)
+{
+	struct dapl_evd *evd = cq->evd;
+
+	if (evd->next == evd->end)
+		evd->next = evd->end = evd->events;
+	while (evd->next == evd->end && cq->poll(cq))
+		;
+	return evd->next == evd->end ? dapl_evd_was_empty(evd) : dequeue_queued(evd, event);
+}
+
+static DAT_RETURN dequeue_checked(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	if (!event)
+		return DAPL_BAD_ARG(2);
+	if (dapl_evd_has_waiter(evd))
+		return DAPL_BAD_STATE(EVD_WAITER);
+	if (!fill(evd, 1)) {
+		evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+		return DAT_QUEUE_EMPTY;
 	}
 	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
 	pop(evd, event);
@@ -57,41 +81,32 @@ static DAPL_NOINLINE DAT_RETURN dequeue_and_unlock(struct dapl_evd *evd, DAT_EVE
 {
 	DAT_RETURN ret;
 
-	if (!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD)) {
-		dapl_unlock(&evd->obj.lock);
-		return DAPL_BAD_EVD;
-	}
-	if (!event)
-		ret = DAPL_BAD_ARG(2);
-	else if (dapl_evd_has_waiter(evd))
-		ret = DAPL_BAD_STATE(EVD_WAITER);
-	else
-		ret = take(evd, event);
+	if (!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD))
+		return dapl_unlock_with(&evd->obj.lock, DAPL_BAD_EVD);
+	ret = dequeue_checked(evd, event);
 	dapl_evd_unlock(evd);
 	return ret;
 }
 
+static DAPL_NOINLINE DAT_RETURN dequeue_contended(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	dapl_lock_contended(&evd->obj.lock);
+	return dequeue_and_unlock(evd, event);
+}
+
+/* The hottest call of all. Each way out is a tail call, so it needs no stack frame. */
 DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 {
 	struct dapl_evd *evd = handle;
-	DAT_RETURN ret;
 
-	dapl_evd_lock(evd);
+	if (unlikely(!dapl_trylock(&evd->obj.lock)))
+		return dequeue_contended(evd, event);
 	if (unlikely(!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD) || dapl_load(&evd->duties) ||
 		     !event))
 		return dequeue_and_unlock(evd, event);
-	ret = take(evd, event);
-	dapl_unlock(&evd->obj.lock);
-	return ret;
-}
-
-static bool fill(struct dapl_evd *evd, DAT_COUNT threshold)
-{
-	if (evd->next == evd->end)
-		evd->next = evd->end = evd->events;
-	while (dapl_evd_count(evd) < threshold && evd->cq && evd->cq->poll(evd->cq))
-		;
-	return dapl_evd_count(evd) >= threshold;
+	if (evd->next != evd->end)
+		return dequeue_queued(evd, event);
+	return evd->cq->dequeue(evd->cq, event);
 }
 
 static void arm(struct waiter *waiter)

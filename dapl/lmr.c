@@ -175,6 +175,7 @@ void dapl_lmr_destroy(struct dapl_object *obj)
 	dapl_list_for_each(node, &lmr->bindings)
 		dapl_binding_destroy(container_of(node, struct dapl_binding, lmr_link));
 	dapl_region_remove(ia->regions, &lmr->region);
+	dapl_pz_close_shortcuts(lmr->pz);
 	dapl_ia_pin(ia);
 	ia->transport->mr_destroy(lmr->mr);
 	lmr->pz->users--;

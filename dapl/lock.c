@@ -28,3 +28,9 @@ void dapl_unlock_contended(struct dapl_lock *lock)
 	atomic_fetch_and(&lock->word, ~(unsigned int)DAPL_LOCK_SLEEPERS);
 	dapl_futex_wake(&lock->word, 1);
 }
+
+DAT_RETURN dapl_unlock_contended_with(struct dapl_lock *lock, DAT_RETURN ret)
+{
+	dapl_unlock_contended(lock);
+	return ret;
+}

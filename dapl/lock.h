@@ -15,8 +15,9 @@ struct dapl_lock {
 	atomic_uint word;
 };
 
-DAPL_COLD void dapl_lock_contended(struct dapl_lock *lock);
-DAPL_COLD void dapl_unlock_contended(struct dapl_lock *lock);
+void dapl_lock_contended(struct dapl_lock *lock);
+void dapl_unlock_contended(struct dapl_lock *lock);
+DAT_RETURN dapl_unlock_contended_with(struct dapl_lock *lock, DAT_RETURN ret);
 
 static DAPL_INLINE bool dapl_trylock(struct dapl_lock *lock)
 {
@@ -30,11 +31,42 @@ static DAPL_INLINE void dapl_lock(struct dapl_lock *lock)
 		dapl_lock_contended(lock);
 }
 
+/* False if there are sleepers to wake. */
+static DAPL_INLINE bool dapl_lock_release(struct dapl_lock *lock)
+{
+	return atomic_fetch_sub_explicit(&lock->word, DAPL_LOCK_HELD, memory_order_release) ==
+	       DAPL_LOCK_HELD;
+}
+
 static DAPL_INLINE void dapl_unlock(struct dapl_lock *lock)
 {
-	if (unlikely(atomic_fetch_sub_explicit(&lock->word, DAPL_LOCK_HELD, memory_order_release) !=
-		     DAPL_LOCK_HELD))
+	if (unlikely(!dapl_lock_release(lock)))
 		dapl_unlock_contended(lock);
 }
+
+/* Unlock and return @ret, with no need for the caller to keep anything across a call. */
+static DAPL_INLINE DAT_RETURN dapl_unlock_with(struct dapl_lock *lock, DAT_RETURN ret)
+{
+	return likely(dapl_lock_release(lock)) ? ret : dapl_unlock_contended_with(lock, ret);
+}
+
+static DAPL_INLINE void dapl_unlock_if_set(struct dapl_lock *const *lock)
+{
+	if (*lock)
+		dapl_unlock(*lock);
+}
+
+/*
+ * Evaluate @call, and let go of @lock only if the thread is cancelled in it: a soft device's
+ * doorbell is a write(), which is a cancellation point. With -fexceptions this costs nothing.
+ */
+#define DAPL_UNLOCK_IF_CANCELLED(lock, call)                                                   \
+	({                                                                                     \
+		__attribute__((cleanup(dapl_unlock_if_set), unused)) struct dapl_lock *held_ = \
+			(lock);                                                                \
+		const int result_ = (call);                                                    \
+		held_ = NULL;                                                                  \
+		result_;                                                                       \
+	})
 
 #endif

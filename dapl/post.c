@@ -15,13 +15,6 @@ static int keep_receive(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIP
 	return EAGAIN;
 }
 
-static int keep_send(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		     uint32_t segments, uint32_t length)
-{
-	(void)conn, (void)seq, (void)iov, (void)segments, (void)length;
-	return 0;
-}
-
 static int keep_request(struct dapl_conn *conn, uint32_t seq, const struct dapl_request *request)
 {
 	(void)conn, (void)seq, (void)request;
@@ -29,7 +22,8 @@ static int keep_request(struct dapl_conn *conn, uint32_t seq, const struct dapl_
 }
 
 /* EAGAIN asks not_posted() to keep the segments. A request that stays here can only be flushed. */
-const struct dapl_post_ops dapl_post_to_slots = { keep_receive, keep_send, keep_request };
+const struct dapl_post_ops dapl_post_to_slots = { .receive = keep_receive,
+						  .request = keep_request };
 
 void dapl_ep_lock(struct dapl_ep *ep)
 {
@@ -41,9 +35,16 @@ void dapl_ep_unlock(struct dapl_ep *ep)
 	dapl_unlock(&ep->obj.lock);
 }
 
+void dapl_ep_renew_posts(struct dapl_ep *ep)
+{
+	if (!dapl_load(&ep->refused))
+		ep->post = *ep->conn->post;
+}
+
 void dapl_ep_refuse_posts(struct dapl_ep *ep)
 {
 	ep->post = dapl_post_to_slots;
+	dapl_ep_close_shortcuts(ep);
 	dapl_store(&ep->refused, true);
 	dapl_job_queue(&ep->job);
 }
@@ -65,26 +66,9 @@ static DAPL_NOINLINE DAT_RETURN not_posted(struct dapl_wq *wq, int error,
 	return DAT_SUCCESS;
 }
 
-static DAPL_INLINE bool has_room(const struct dapl_wq *wq, uint32_t room)
+DAT_RETURN dapl_post_failed(struct dapl_conn *conn, enum dapl_direction direction, int error)
 {
-	return dapl_load(&wq->head) - dapl_load_acquire(&wq->tail) < room;
-}
-
-/* The slot is published first: its completion may be polled before the transport returns. */
-static DAPL_INLINE uint32_t claim_slot(struct dapl_wq *wq, struct dapl_slot slot)
-{
-	const uint32_t seq = dapl_load(&wq->head);
-
-	*dapl_wq_slot(wq, seq) = slot;
-	dapl_store_release(&wq->head, seq + 1);
-	return seq;
-}
-
-static DAT_MEM_PRIV_FLAGS local_rights(enum dapl_op op)
-{
-	const bool stores = op == DAPL_OP_RECEIVE || dapl_op_fetches(op);
-
-	return stores ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_NONE_FLAG;
+	return dapl_unlock_with(conn->lock, not_posted(&conn->ep->wq[direction], error, NULL, 0));
 }
 
 static DAT_RETURN check_flags(const struct dapl_ep *ep, const struct dapl_post *post)
@@ -118,7 +102,8 @@ DAT_RETURN dapl_post_gather(struct dapl_regions *regions, const struct dapl_pz *
 
 		if (!segment.segment_length)
 			continue;
-		ret = dapl_region_check(regions, &segment, pz, local_rights(request->op));
+		ret = dapl_region_allows(dapl_region_find(regions, segment.lmr_context), &segment,
+					 pz, dapl_local_rights(request->op));
 		if (ret)
 			return ret;
 		if (reads && segment.segment_length > post->remote_length - length)
@@ -164,7 +149,7 @@ static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 }
 
 /* Each counter of bytes follows that of its operation. */
-static DAPL_INLINE void count_post(struct dapl_ep *ep, enum dapl_op op, uint32_t length)
+static void count_post(struct dapl_ep *ep, enum dapl_op op, uint32_t length)
 {
 	static const DAT_EP_COUNTERS counters[] = {
 		[DAPL_OP_SEND] = DCNT_EP_POST_SEND,
@@ -203,24 +188,27 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 		return ret;
 	if (request.length > ep->max_length && request.op != DAPL_OP_RECEIVE)
 		return DAPL_ERROR(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
-	if (!has_room(wq, wq->depth))
+	if (!dapl_wq_has_room(wq))
 		return DAPL_QUEUE_FULL;
 
 	flags = (request.flags & (DAPL_SLOT_SUPPRESS | DAPL_SLOT_QUIET)) | wq->slot_flags;
 	if (request.op > DAPL_OP_RECEIVE)
 		flags |= DAPL_SLOT_SPECIAL;
+	seq = dapl_load(&wq->head);
 	if (post->binding)
-		wq->extras[dapl_load(&wq->head) & wq->mask].binding = post->binding;
-	seq = claim_slot(wq, (struct dapl_slot){
-				     .cookie = post->cookie,
-				     .length = request.length,
-				     .op = (uint8_t)request.op,
-				     .flags = (uint8_t)flags,
-			     });
+		wq->extras[seq & wq->mask].binding = post->binding;
+	dapl_wq_fill(wq, seq,
+		     (struct dapl_slot){
+			     .cookie = post->cookie,
+			     .length = request.length,
+			     .op = (uint8_t)request.op,
+			     .flags = (uint8_t)flags,
+		     });
 	if (request.op == DAPL_OP_RECEIVE)
 		error = ep->post.receive(ep->conn, seq, iov, request.segments);
 	else
-		error = ep->post.request(ep->conn, seq, &request);
+		error = DAPL_UNLOCK_IF_CANCELLED(&ep->obj.lock,
+						 ep->post.request(ep->conn, seq, &request));
 	ret = error ? not_posted(wq, error, iov, request.segments) : DAT_SUCCESS;
 	if (!ret)
 		count_post(ep, request.op, request.length);
@@ -253,7 +241,7 @@ static DAT_RETURN post_locked(struct dapl_ep *ep, const struct dapl_post *post, 
 	dapl_lock(&ep->obj.lock);
 	if (dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP))
 		ret = post_checked(ep, post, forced);
-	if (ret == DAPL_QUEUE_FULL && (has_room(wq, wq->depth) || holds_silent_work(wq)))
+	if (ret == DAPL_QUEUE_FULL && (dapl_wq_has_room(wq) || holds_silent_work(wq)))
 		*evd = wq->evd;
 	dapl_unlock(&ep->obj.lock);
 	return ret;
@@ -300,82 +288,6 @@ DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
 	const DAT_RETURN ret = try_post(handle, post, false);
 
 	return likely(!ret) || ret == DAPL_QUEUE_FULL ? ret : post_again(handle, post);
-}
-
-static DAPL_NOINLINE DAT_RETURN post_message(DAT_EP_HANDLE handle, DAT_COUNT segments,
-					     const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
-					     DAT_COMPLETION_FLAGS flags, enum dapl_op op)
-{
-	const struct dapl_post post = dapl_post_local(op, segments, iov, cookie, flags, 5);
-
-	return dapl_post(handle, &post);
-}
-
-/*
- * Most sends and receives have one segment and no flag, and nothing wrong with them. This says
- * whether that is so, and leaves every other case, and the naming of errors, to post_checked().
- */
-static DAPL_INLINE bool is_plain(struct dapl_ep *ep, const struct dapl_wq *wq,
-				 const DAT_LMR_TRIPLET *iov, enum dapl_op op)
-{
-	return dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP) && has_room(wq, wq->room) &&
-	       iov->segment_length - 1 < ep->max_length &&
-	       !dapl_region_check(ep->regions, iov, ep->pz, local_rights(op));
-}
-
-DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
-			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
-{
-	struct dapl_ep *ep = handle;
-	struct dapl_wq *wq = &ep->wq[DAPL_REQUESTS];
-	DAT_RETURN ret = DAT_SUCCESS;
-	uint32_t seq;
-	int error;
-
-	if (unlikely(segments != 1 || !iov || (flags & ~DAT_COMPLETION_SUPPRESS_FLAG)))
-		return post_message(ep, segments, iov, cookie, flags, DAPL_OP_SEND);
-	dapl_lock(&ep->obj.lock);
-	if (unlikely(!is_plain(ep, wq, iov, DAPL_OP_SEND))) {
-		dapl_unlock(&ep->obj.lock);
-		return post_message(ep, 1, iov, cookie, flags, DAPL_OP_SEND);
-	}
-	seq = claim_slot(wq, (struct dapl_slot){ .cookie = cookie,
-						 .length = iov->segment_length,
-						 .op = DAPL_OP_SEND,
-						 .flags = (uint8_t)flags });
-	count_post(ep, DAPL_OP_SEND, iov->segment_length);
-	error = ep->post.send(ep->conn, seq, iov, 1, iov->segment_length);
-	if (unlikely(error))
-		ret = not_posted(wq, error, NULL, 0);
-	dapl_unlock(&ep->obj.lock);
-	return ret;
-}
-
-DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
-			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
-{
-	struct dapl_ep *ep = handle;
-	struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
-	DAT_RETURN ret = DAT_SUCCESS;
-	uint32_t seq;
-	int error;
-
-	if (unlikely(segments != 1 || !iov || flags))
-		return post_message(ep, segments, iov, cookie, flags, DAPL_OP_RECEIVE);
-	dapl_lock(&ep->obj.lock);
-	if (unlikely(!is_plain(ep, wq, iov, DAPL_OP_RECEIVE))) {
-		dapl_unlock(&ep->obj.lock);
-		return post_message(ep, 1, iov, cookie, 0, DAPL_OP_RECEIVE);
-	}
-	seq = claim_slot(wq, (struct dapl_slot){ .cookie = cookie,
-						 .op = DAPL_OP_RECEIVE,
-						 .flags = wq->slot_flags });
-	count_post(ep, DAPL_OP_RECEIVE, iov->segment_length);
-	error = ep->post.receive(ep->conn, seq, iov, 1);
-	if (unlikely(error))
-		ret = not_posted(wq, error, iov, 1);
-	dapl_unlock(&ep->obj.lock);
-	return ret;
 }
 
 DAT_RETURN dapl_ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,

@@ -5,8 +5,9 @@
 
 #include "dapl/ep.h"
 
-#define DAPL_QUEUE_FULL ((DAT_RETURN)DAT_INSUFFICIENT_RESOURCES) /* bare: programs compare it so \
-								  */
+#define DAPL_QUEUE_FULL                                                          \
+	((DAT_RETURN)DAT_INSUFFICIENT_RESOURCES) /* bare: programs compare it so \
+						  */
 
 struct dapl_post {
 	struct dapl_request request; /* all but its segments and its length */
@@ -42,6 +43,13 @@ static inline void dapl_post_aim(struct dapl_post *post, const DAT_RMR_TRIPLET *
 		post->request.remote_key = remote->rmr_context;
 		post->remote_length = remote->segment_length;
 	}
+}
+
+static DAPL_INLINE DAT_MEM_PRIV_FLAGS dapl_local_rights(enum dapl_op op)
+{
+	const bool stores = op == DAPL_OP_RECEIVE || dapl_op_fetches(op);
+
+	return stores ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_NONE_FLAG;
 }
 
 /* Check the segments of @post, and copy those that carry bytes into @iov, for @request. */

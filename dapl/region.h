@@ -54,11 +54,11 @@ static DAPL_INLINE bool dapl_range_holds(uint64_t start, uint64_t size, uint64_t
 }
 
 /* May work in @pz use @segment with @rights? Registered memory can always be read locally. */
-static DAPL_INLINE DAT_RETURN dapl_region_check(struct dapl_regions *regions,
-						const DAT_LMR_TRIPLET *segment,
-						const struct dapl_pz *pz, DAT_MEM_PRIV_FLAGS rights)
+static DAPL_INLINE DAT_RETURN dapl_region_allows(const struct dapl_region *region,
+						 const DAT_LMR_TRIPLET *segment,
+						 const struct dapl_pz *pz,
+						 DAT_MEM_PRIV_FLAGS rights)
 {
-	const struct dapl_region *region = dapl_region_find(regions, segment->lmr_context);
 
 	if (unlikely(!region))
 		return DAPL_BAD_ARG(3);

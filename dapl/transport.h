@@ -4,6 +4,7 @@
 #define DAPL_TRANSPORT_H
 
 #include "dapl/address.h"
+#include "dapl/lock.h"
 #include "dapl/loop.h"
 #include "dapl/settings.h"
 
@@ -76,6 +77,9 @@ struct dapl_cq {
 	bool (*poll)(struct dapl_cq *cq);
 	/* Likewise: report all that have come by now. */
 	void (*drain)(struct dapl_cq *cq);
+	/* With that lock, which it releases, and no event queued: dapl_evd_dequeue_polled() or a
+	 * faster equal. */
+	DAT_RETURN (*dequeue)(struct dapl_cq *cq, DAT_EVENT *event);
 	uint64_t spin;	      /* how long a waiter does well to poll before it sleeps */
 	struct dapl_evd *evd; /* NULL once the EVD is freed */
 };
@@ -140,10 +144,14 @@ struct dapl_conn;
 struct dapl_post_ops {
 	int (*receive)(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
 		       uint32_t segments);
-	/* A send with no flag that concerns the transport. */
-	int (*send)(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		    uint32_t segments, uint32_t length);
+
 	int (*request)(struct dapl_conn *conn, uint32_t seq, const struct dapl_request *request);
+	/*
+	 * Optional: a receive, or a send with no flag that concerns the transport, of one segment,
+	 * which may be empty. These end by returning dapl_post_done().
+	 */
+	DAT_RETURN(*one_and_unlock[DAPL_DIRECTIONS])
+	(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov);
 };
 
 /* What a connection's callbacks return. On DAPL_DESTROY the event thread destroys the record. */
@@ -155,7 +163,8 @@ enum dapl_verdict {
 struct dapl_conn {
 	struct dapl_hca *hca;
 	const struct dapl_post_ops *post;
-	struct dapl_ep *ep; /* from attach() until release() */
+	struct dapl_ep *ep;	/* from attach() until release() */
+	struct dapl_lock *lock; /* that EP's */
 	union dapl_address remote;
 	uint16_t local_port;
 };
@@ -196,14 +205,14 @@ struct dapl_transport {
 	void (*mr_destroy)(struct dapl_mr *mr);
 
 	/* The window serves the connection @only, or with none its whole PD. */
-	DAT_RETURN (*window_create)
+	DAT_RETURN(*window_create)
 	(struct dapl_mr *mr, const DAT_LMR_TRIPLET *range, DAT_MEM_PRIV_FLAGS rights,
 	 struct dapl_conn *only, struct dapl_window **window);
 	/* Once, under any lock, and before the window is destroyed. */
 	void (*window_revoke)(struct dapl_window *window);
 	void (*window_destroy)(struct dapl_window *window);
 
-	DAT_RETURN (*pool_create)
+	DAT_RETURN(*pool_create)
 	(struct dapl_pd *pd, struct dapl_srq *srq, struct dapl_pool **pool);
 	void (*pool_destroy)(struct dapl_pool *pool);
 
@@ -257,6 +266,8 @@ void dapl_ep_lock(struct dapl_ep *ep);
 void dapl_ep_unlock(struct dapl_ep *ep);
 /* With that lock alone: the connection is dead, so posts stay in their slots for the flush. */
 void dapl_ep_refuse_posts(struct dapl_ep *ep);
+/* Likewise: the connection has other post operations from now on. */
+void dapl_ep_renew_posts(struct dapl_ep *ep);
 void dapl_ep_established(struct dapl_ep *ep, struct dapl_private_data data);
 /* The peer wants to end the connection, and takes data until we call disconnect(). */
 void dapl_ep_peer_closing(struct dapl_ep *ep);
@@ -270,5 +281,16 @@ void dapl_ep_rejected(struct dapl_ep *ep, struct dapl_private_data data);
 void dapl_ia_port_changed(struct dapl_ia *ia, bool active);
 /* The device is gone for good. */
 void dapl_ia_failed(struct dapl_ia *ia);
+
+DAT_RETURN dapl_post_failed(struct dapl_conn *conn, enum dapl_direction direction, int error);
+
+/* Upcall, with the EP's lock, which it releases. @error is as the other post operations return it.
+ */
+static DAPL_INLINE DAT_RETURN dapl_post_done(struct dapl_conn *conn, enum dapl_direction direction,
+					     int error)
+{
+	return unlikely(error) ? dapl_post_failed(conn, direction, error) :
+				 dapl_unlock_with(conn->lock, DAT_SUCCESS);
+}
 
 #endif

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Deadlines, and the two ways to sleep until one: on descriptors, or on a word. */
+
+/* Unwinding tables cover calls alone, so asynchronous cancellation needs the setjmp() kind of
+ * cleanup. */
+#undef __EXCEPTIONS
+
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>

@@ -36,6 +36,14 @@ struct dapl_result {
 	uint32_t data;
 };
 
+/* A range in which a plain post is known to pass every check. It ends before @limit, so 0 is none.
+ */
+struct dapl_shortcut {
+	uint64_t start;
+	uint64_t limit;
+	DAT_LMR_CONTEXT key;
+};
+
 /*
  * A ring with one producer, who has the EP's lock, and one consumer, who has the EVD's. The
  * counters run freely, and a slot's number is the value that head had when it was posted.
@@ -56,6 +64,7 @@ struct dapl_wq {
 	_Atomic uint32_t head;
 	uint32_t room;	    /* depth while posts may go ahead without the control lock, or else 0 */
 	uint8_t slot_flags; /* what every slot gets */
+	struct dapl_shortcut shortcut;
 
 	/* The consumer's. */
 	_Atomic uint32_t tail;
@@ -65,10 +74,10 @@ struct dapl_wq {
 	bool counts;	  /* the EP holds each buffer until it is dequeued */
 	bool draining;	  /* tell the EP when tail reaches drain_to */
 	uint32_t drain_to;
+	uint64_t successes;	  /* of receives, and their bytes are below */
 	bool failed;		  /* a post has failed or was flushed: the EP's job looks into it */
 	struct dapl_slot failure; /* the first post that failed of itself, if its status is not 0 */
 	bool overrun; /* the EP took more buffers than it may: its job breaks the connection */
-	uint64_t successes;
 	uint64_t bytes;
 };
 
@@ -105,6 +114,25 @@ static inline uint32_t dapl_wq_outstanding(const struct dapl_wq *wq)
 	return dapl_load_acquire(&wq->head) - tail;
 }
 
+/* These three need the EP's lock. */
+
+static DAPL_INLINE bool dapl_wq_has_room_at(const struct dapl_wq *wq, uint32_t head)
+{
+	return dapl_load_acquire(&wq->tail) + wq->depth != head;
+}
+
+static DAPL_INLINE bool dapl_wq_has_room(const struct dapl_wq *wq)
+{
+	return dapl_wq_has_room_at(wq, dapl_load(&wq->head));
+}
+
+/* The slot is published first: its completion may be polled before the transport returns. */
+static DAPL_INLINE void dapl_wq_fill(struct dapl_wq *wq, uint32_t head, struct dapl_slot slot)
+{
+	*dapl_wq_slot(wq, head) = slot;
+	dapl_store_release(&wq->head, head + 1);
+}
+
 /* The rest need the EVD's lock. */
 
 void dapl_wq_hold(struct dapl_wq *wq, bool held);
@@ -118,13 +146,11 @@ void dapl_wq_flush(struct dapl_wq *wq, bool report);
 /* Upcall: the post whose number ends in the 16 bits @seq has ended. */
 void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result);
 
-static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep *ep,
-				       const struct dapl_slot *slot,
-				       DAT_DTO_COMPLETION_STATUS status, uint32_t length)
+static DAPL_INLINE void dapl_dto_data(DAT_EVENT_DATA *data, struct dapl_ep *ep,
+				      const struct dapl_slot *slot,
+				      DAT_DTO_COMPLETION_STATUS status, uint32_t length)
 {
-	event->number = DAT_DTO_COMPLETION_EVENT;
-	event->marks = 0;
-	event->data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
+	data->dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
 		.ep_handle = ep,
 		.user_cookie = slot->cookie,
 		.status = status,
@@ -133,29 +159,48 @@ static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep 
 	};
 }
 
+static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep *ep,
+				       const struct dapl_slot *slot,
+				       DAT_DTO_COMPLETION_STATUS status, uint32_t length)
+{
+	event->number = DAT_DTO_COMPLETION_EVENT;
+	event->marks = 0;
+	dapl_dto_data(&event->data, ep, slot, status, length);
+}
+
+/* Is the post @seq the oldest, at @tail, and is nothing unusual going on? */
+static DAPL_INLINE bool dapl_wq_in_turn(const struct dapl_wq *wq, uint32_t tail, uint16_t seq)
+{
+	/* Pairs with the post's store of head: a device's queues order nothing in C's eyes. */
+	(void)dapl_load_acquire(&wq->head);
+	return likely(!wq->careful) && likely((uint16_t)tail == seq);
+}
+
+static DAPL_INLINE uint32_t dapl_wq_moved(struct dapl_wq *wq, const struct dapl_slot *slot,
+					  uint32_t received)
+{
+	if (slot->op != DAPL_OP_RECEIVE)
+		return slot->length;
+	wq->successes++;
+	wq->bytes += received;
+	return received;
+}
+
 /* Upcall: dapl_wq_finish() for a success, with the usual case inline. */
-static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq,
-					enum dapl_direction direction, uint32_t received)
+static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq, uint32_t received)
 {
 	const uint32_t tail = dapl_load(&wq->tail);
 	const struct dapl_slot *slot = dapl_wq_slot(wq, tail);
 	struct dapl_evd *evd = wq->evd;
 
-	/* Pairs with the post's store of head: a device's queues order nothing in C's eyes. */
-	(void)dapl_load_acquire(&wq->head);
-	if (unlikely(wq->careful || (uint16_t)tail != seq))
+	if (!dapl_wq_in_turn(wq, tail, seq))
 		goto slowly;
 	if (likely(!slot->flags)) {
-		const uint32_t length = direction == DAPL_RECEIVES ? received : slot->length;
-
 		if (unlikely(evd->end == evd->limit))
 			goto slowly;
-		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS, length);
+		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS,
+			       dapl_wq_moved(wq, slot, received));
 		evd->news = true;
-		if (direction == DAPL_RECEIVES) {
-			wq->successes++;
-			wq->bytes += length;
-		}
 	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
 		goto slowly;
 	}
@@ -164,6 +209,24 @@ static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq,
 
 slowly:
 	dapl_wq_finish(wq, seq, (struct dapl_result){ .length = received });
+}
+
+/* Upcall, from a CQ's dequeue(): the same, straight into the consumer's @event. False does nothing.
+ */
+static DAPL_INLINE bool dapl_wq_succeed_into(struct dapl_wq *wq, uint16_t seq, uint32_t received,
+					     DAT_EVENT *event)
+{
+	const uint32_t tail = dapl_load(&wq->tail);
+	const struct dapl_slot *slot = dapl_wq_slot(wq, tail);
+
+	if (!dapl_wq_in_turn(wq, tail, seq) || unlikely(slot->flags))
+		return false;
+	event->event_number = DAT_DTO_COMPLETION_EVENT;
+	event->evd_handle = wq->evd;
+	dapl_dto_data(&event->event_data, wq->ep, slot, DAT_DTO_SUCCESS,
+		      dapl_wq_moved(wq, slot, received));
+	dapl_store_release(&wq->tail, tail + 1);
+	return true;
 }
 
 #endif

@@ -71,6 +71,7 @@ struct cma_cq {
 
 	/* Guarded by the EVD's lock. */
 	bool watched;
+	struct ibv_wc newest;
 	bool woken;
 	bool has_waiter;
 	bool channel_dead;
@@ -110,6 +111,11 @@ struct cma_conn {
 	struct ibv_qp *qp;
 	uint32_t max_inline;
 	struct cma_queue queue[DAPL_DIRECTIONS];
+	/* Guarded by the EP's lock, and filled in as far as can be known beforehand. */
+	struct ibv_recv_wr one_receive;
+	struct ibv_send_wr one_send;
+	struct ibv_recv_wr *bad_receive;
+	struct ibv_send_wr *bad_send;
 
 	struct dapl_list link;
 	struct rdma_cm_id *id;
@@ -258,6 +264,7 @@ void cma_cq_wake(struct dapl_cq *base);
 bool cma_poll_one_ring(struct dapl_cq *base);
 bool cma_poll_all_rings(struct dapl_cq *base);
 void cma_drain(struct dapl_cq *base);
+DAT_RETURN cma_dequeue_one_ring(struct dapl_cq *base, DAT_EVENT *event);
 
 /* qp.c */
 DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to);
@@ -267,6 +274,7 @@ void cma_stop(struct dapl_conn *base);
 void cma_qp_destroy(struct cma_conn *conn);
 
 /* post.c */
+void cma_post_prepare(struct cma_conn *conn);
 int cma_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
 		     uint32_t segments);
 extern const struct dapl_post_ops cma_post_ops;

@@ -70,19 +70,39 @@ static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
 			       result_of(wc, queue->direction));
 }
 
+static DAPL_INLINE bool is_usual(const struct ibv_wc *wc, const struct dapl_wq *wq)
+{
+	return likely(wq) && likely(wc->status == IBV_WC_SUCCESS) &&
+	       likely(!(wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)));
+}
+
 static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 {
 	for (const struct ibv_wc *end = wc + count; wc < end; wc++) {
-		const struct cma_queue *queue = queue_of(wc);
+		struct dapl_wq *wq = queue_of(wc)->wq;
 
-		if (unlikely(!queue->wq || wc->status != IBV_WC_SUCCESS ||
-			     (wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV))))
-			report_unusual(wc);
+		if (is_usual(wc, wq))
+			dapl_wq_succeed(wq, (uint16_t)wc->wr_id, wc->byte_len);
 		else
-			dapl_wq_succeed(queue->wq, (uint16_t)wc->wr_id, queue->direction,
-					wc->byte_len);
+			report_unusual(wc);
 	}
 	return count == BATCH;
+}
+
+/* One completion usually makes one event, which need not pass through the EVD's queue. */
+DAT_RETURN cma_dequeue_one_ring(struct dapl_cq *base, DAT_EVENT *event)
+{
+	struct cma_cq *cq = to_cq(base);
+	const struct ibv_wc *wc = &cq->newest;
+	struct dapl_wq *wq;
+
+	if (ibv_poll_cq(cq->only_ring, 1, &cq->newest) <= 0)
+		return dapl_evd_was_empty(base->evd);
+	wq = queue_of(wc)->wq;
+	if (is_usual(wc, wq) && dapl_wq_succeed_into(wq, (uint16_t)wc->wr_id, wc->byte_len, event))
+		return dapl_evd_dequeued(base->evd);
+	report(wc, 1);
+	return dapl_evd_dequeue_polled(base, event);
 }
 
 static DAPL_INLINE bool poll_ring(struct ibv_cq *ring)

@@ -132,7 +132,10 @@ DAT_RETURN cma_cq_create(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl
 		ret = dapl_exhausted(DAT_RESOURCE_TEVD, "create a completion channel");
 		goto destroy_channel;
 	}
-	cq->cq = (struct dapl_cq){ .poll = cma_poll_all_rings, .drain = cma_drain, .evd = evd };
+	cq->cq = (struct dapl_cq){ .poll = cma_poll_all_rings,
+				   .drain = cma_drain,
+				   .dequeue = dapl_evd_dequeue_polled,
+				   .evd = evd };
 	cq->watch.ready = on_notification;
 	cq->users = 1;
 	dapl_list_add(&cq->hca->cqs, &cq->link);
@@ -181,6 +184,7 @@ static void choose_poll(struct cma_cq *cq)
 {
 	cq->only_ring = cq->rings && !cq->rings->next ? cq->rings->verbs : NULL;
 	cq->cq.poll = cq->only_ring ? cma_poll_one_ring : cma_poll_all_rings;
+	cq->cq.dequeue = cq->only_ring ? cma_dequeue_one_ring : dapl_evd_dequeue_polled;
 }
 
 static struct cma_ring *ring_add(struct cma_cq *cq, uint32_t depth)
@@ -213,6 +217,27 @@ static struct cma_ring *ring_add(struct cma_cq *cq, uint32_t depth)
 	return ring;
 }
 
+/* Where the device can do this, one ring serves the EVD for as long as its limit allows. */
+static struct cma_ring *ring_grow(struct cma_cq *cq, uint32_t depth)
+{
+	struct cma_ring *ring = cq->rings;
+	uint32_t size;
+	int error;
+
+	if (!ring)
+		return NULL;
+	size = MIN(4 * (ring->reserved + depth), (uint32_t)cq->hca->device->attr.max_cqe);
+	if (size < ring->reserved + depth)
+		return NULL;
+	dapl_evd_lock(cq->cq.evd);
+	error = ibv_resize_cq(ring->verbs, (int)size);
+	dapl_evd_unlock(cq->cq.evd);
+	if (error)
+		return NULL;
+	ring->size = size;
+	return ring;
+}
+
 /* A CQ that overruns is dead, so there is an entry for every slot, however long the EVD is. */
 DAT_RETURN cma_cq_reserve(struct cma_cq *cq, struct cma_queue *queue, uint32_t depth)
 {
@@ -220,6 +245,8 @@ DAT_RETURN cma_cq_reserve(struct cma_cq *cq, struct cma_queue *queue, uint32_t d
 
 	while (ring && ring->size - ring->reserved < depth)
 		ring = ring->next;
+	if (!ring)
+		ring = ring_grow(cq, depth);
 	if (!ring)
 		ring = ring_add(cq, depth);
 	if (!ring)

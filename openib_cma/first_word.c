@@ -60,17 +60,8 @@ static int post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_
 	return dapl_load(&hold->receives->tail) != hold->first_receive ? let_go(hold) : 0;
 }
 
-static int post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		     uint32_t segments, uint32_t length)
-{
-	const struct dapl_request request = {
-		.op = DAPL_OP_SEND, .iov = iov, .segments = segments, .length = length
-	};
-
-	return post_request(base, seq, &request);
-}
-
-static const struct dapl_post_ops holding_ops = { cma_post_receive, post_send, post_request };
+static const struct dapl_post_ops holding_ops = { .receive = cma_post_receive,
+						  .request = post_request };
 
 static void expired(struct dapl_timer *timer)
 {
@@ -83,6 +74,7 @@ static void expired(struct dapl_timer *timer)
 	if (let_go(hold))
 		dapl_ep_refuse_posts(ep);
 	cma_hold_destroy(hold->conn);
+	dapl_ep_renew_posts(ep);
 	dapl_ep_unlock(ep);
 }
 
@@ -121,4 +113,5 @@ void cma_hold_destroy(struct cma_conn *conn)
 	dapl_timer_stop(&conn->hold->timer);
 	free(conn->hold);
 	conn->hold = NULL;
+	conn->conn.post = &cma_post_ops;
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* From the core's work to a device's work requests. */
+#include <endian.h>
+#include <string.h>
+
 #include "openib_cma/cma.h"
 
 static_assert(sizeof(DAT_LMR_TRIPLET) == sizeof(struct ibv_sge) &&
@@ -14,7 +17,7 @@ static struct ibv_sge *as_sge(const DAT_LMR_TRIPLET *iov)
 }
 
 /* Drivers return an errno of either sign, or -1 after a failed doorbell. */
-static DAPL_COLD int post_error(int error)
+static int post_error(int error)
 {
 	return error == ENOMEM || error == -ENOMEM ? ENOMEM : EIO;
 }
@@ -51,17 +54,6 @@ static DAPL_INLINE int post(const struct cma_conn *conn, struct ibv_send_wr *wr,
 	wr->send_flags |= IBV_SEND_SIGNALED;
 	error = ibv_post_send(conn->qp, wr, &bad);
 	return unlikely(error) ? post_error(error) : 0;
-}
-
-static int post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		     uint32_t segments, uint32_t length)
-{
-	const struct cma_conn *conn = to_conn(base);
-	struct ibv_send_wr wr;
-
-	wr.opcode = IBV_WR_SEND;
-	wr.send_flags = length <= conn->max_inline ? IBV_SEND_INLINE : 0;
-	return post(conn, &wr, seq, iov, segments);
 }
 
 static unsigned int send_flags(const struct cma_conn *conn, const struct dapl_request *request)
@@ -124,4 +116,50 @@ int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_req
 	return post(conn, &wr, seq, request->iov, request->segments);
 }
 
-const struct dapl_post_ops cma_post_ops = { cma_post_receive, post_send, cma_post_request };
+void cma_post_prepare(struct cma_conn *conn)
+{
+	conn->one_receive =
+		(struct ibv_recv_wr){ .wr_id = cma_wr_id(&conn->queue[DAPL_RECEIVES], 0),
+				      .num_sge = 1 };
+	conn->one_send = (struct ibv_send_wr){ .wr_id = cma_wr_id(&conn->queue[DAPL_REQUESTS], 0),
+					       .num_sge = 1,
+					       .opcode = IBV_WR_SEND };
+}
+
+static DAPL_INLINE void set_slot(uint64_t *wr_id, uint16_t seq)
+{
+	memcpy((char *)wr_id + (BYTE_ORDER == LITTLE_ENDIAN ? 0 : sizeof(*wr_id) - sizeof(seq)),
+	       &seq, sizeof(seq));
+}
+
+static DAT_RETURN post_one_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
+{
+	struct cma_conn *conn = to_conn(base);
+	int error;
+
+	set_slot(&conn->one_receive.wr_id, (uint16_t)seq);
+	conn->one_receive.sg_list = as_sge(iov);
+	error = ibv_post_recv(conn->qp, &conn->one_receive, &conn->bad_receive);
+	return dapl_post_done(base, DAPL_RECEIVES, unlikely(error) ? post_error(error) : 0);
+}
+
+static DAT_RETURN post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
+{
+	struct cma_conn *conn = to_conn(base);
+	int error;
+
+	set_slot(&conn->one_send.wr_id, (uint16_t)seq);
+	conn->one_send.sg_list = as_sge(iov);
+	conn->one_send.send_flags = iov->segment_length <= conn->max_inline ?
+					    IBV_SEND_SIGNALED | IBV_SEND_INLINE :
+					    IBV_SEND_SIGNALED;
+	error = DAPL_UNLOCK_IF_CANCELLED(base->lock,
+					 ibv_post_send(conn->qp, &conn->one_send, &conn->bad_send));
+	return dapl_post_done(base, DAPL_REQUESTS, unlikely(error) ? post_error(error) : 0);
+}
+
+const struct dapl_post_ops cma_post_ops = {
+	cma_post_receive,
+	cma_post_request,
+	{ [DAPL_RECEIVES] = post_one_receive, [DAPL_REQUESTS] = post_one_send }
+};

@@ -91,6 +91,7 @@ DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to)
 		conn->queue[i].direction = (enum dapl_direction)i;
 		queue_bind(&conn->queue[i], to->wq[i]);
 	}
+	cma_post_prepare(conn);
 	if (conn->srq)
 		cma_srq_enrol(conn);
 	/* The side that accepts grants what the request asked for, as dapl 2.1 does. */

@@ -198,6 +198,7 @@ DAT_RETURN shm_cq_create(struct dapl_hca *hca, struct dapl_evd *evd, struct dapl
 	}
 	cq->cq = (struct dapl_cq){ .poll = poll_for_consumer,
 				   .drain = drain,
+				   .dequeue = dapl_evd_dequeue_polled,
 				   .evd = evd,
 				   .spin = hca->settings.spin_us * DAPL_USEC };
 	shm_bell_init(cq);

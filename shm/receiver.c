@@ -13,8 +13,8 @@ enum outcome {
 	STALLED, /* the slot stays at the head: for want of a receive, or for good */
 };
 
-int shm_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		     uint32_t segments)
+static DAPL_INLINE int post_receive(struct dapl_conn *base, uint32_t seq,
+				    const DAT_LMR_TRIPLET *iov, uint32_t segments)
 {
 	struct shm_conn *conn = shm_conn_of(base);
 	struct shm_receiver *rx = &conn->rx;
@@ -26,6 +26,17 @@ int shm_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET
 		shm_ring(conn, &rx->own);
 	}
 	return 0;
+}
+
+int shm_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
+		     uint32_t segments)
+{
+	return post_receive(base, seq, iov, segments);
+}
+
+DAT_RETURN shm_post_one_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
+{
+	return dapl_post_done(base, DAPL_RECEIVES, post_receive(base, seq, iov, 1));
 }
 
 static DAPL_NOINLINE bool find_receive(struct shm_receiver *rx)
@@ -271,7 +282,7 @@ static DAPL_INLINE bool consume_small_send(struct shm_conn *conn, const struct s
 		     !shm_key_in_force(conn->keys, iov->lmr_context)))
 		return false;
 	shm_place(iov->virtual_address, slot->payload.bytes, length);
-	dapl_wq_succeed(wq, (uint16_t)rx->next++, DAPL_RECEIVES, length);
+	dapl_wq_succeed(wq, (uint16_t)rx->next++, length);
 	return true;
 }
 

@@ -43,29 +43,29 @@ static int post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_
 	return 0;
 }
 
-static DAPL_NOINLINE int post_any_send(struct dapl_conn *base, uint32_t seq,
-				       const DAT_LMR_TRIPLET *iov, uint32_t segments,
-				       uint32_t length)
+static DAPL_NOINLINE DAT_RETURN post_any_send(struct dapl_conn *base, uint32_t seq,
+					      const DAT_LMR_TRIPLET *iov)
 {
-	const struct dapl_request request = {
-		.op = DAPL_OP_SEND, .iov = iov, .segments = segments, .length = length
-	};
+	const struct dapl_request request = { .op = DAPL_OP_SEND,
+					      .iov = iov,
+					      .segments = iov->segment_length != 0,
+					      .length = iov->segment_length };
 
-	return post_request(base, seq, &request);
+	return dapl_post_done(base, DAPL_REQUESTS, post_request(base, seq, &request));
 }
 
-static int post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-		     uint32_t segments, uint32_t length)
+static DAT_RETURN post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
 {
+	const uint32_t length = iov->segment_length;
 	struct shm_conn *conn = shm_conn_of(base);
 	struct shm_sender *tx = &conn->tx;
 	const uint32_t index = tx->head % SHM_SLOTS;
 	struct shm_slot *slot = &tx->lane->slots[index];
 	const void *bytes;
 
-	if (unlikely(length > SHM_INLINE || segments != 1 || tx->issued != seq || tx->pulls ||
-		     tx->halted || tx->head - tx->tail == SHM_SLOTS))
-		return post_any_send(base, seq, iov, segments, length);
+	if (unlikely(length > SHM_INLINE || tx->issued != seq || tx->pulls || tx->halted ||
+		     tx->head - tx->tail == SHM_SLOTS))
+		return post_any_send(base, seq, iov);
 
 	note_posted(tx, seq);
 	tx->issued = seq + 1;
@@ -82,10 +82,14 @@ static int post_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET
 	slot->length = length;
 	prefetch_for_writing(&tx->lane->slots[(index + PREFETCH_SLOTS) % SHM_SLOTS]);
 	shm_publish(conn, slot);
-	return 0;
+	return dapl_post_done(base, DAPL_REQUESTS, 0);
 }
 
-const struct dapl_post_ops shm_post_ops = { shm_post_receive, post_send, post_request };
+const struct dapl_post_ops shm_post_ops = {
+	shm_post_receive,
+	post_request,
+	{ [DAPL_RECEIVES] = shm_post_one_receive, [DAPL_REQUESTS] = post_one_send }
+};
 
 static DAPL_NOINLINE unsigned int collect(struct shm_conn *conn)
 {
@@ -104,7 +108,7 @@ static DAPL_NOINLINE unsigned int collect(struct shm_conn *conn)
 	/* In this order: nothing more is done after a failure. */
 	failure = atomic_load(&tx->failure);
 	for (const uint32_t done = atomic_load(&tx->done); tx->reported != done; count++)
-		dapl_wq_succeed(wq, (uint16_t)tx->reported++, DAPL_REQUESTS, 0);
+		dapl_wq_succeed(wq, (uint16_t)tx->reported++, 0);
 	if (unlikely(failure))
 		dapl_wq_finish(wq, (uint16_t)tx->reported,
 			       (struct dapl_result){ .status = failure });

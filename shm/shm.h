@@ -367,6 +367,7 @@ static DAPL_INLINE void shm_publish(struct shm_conn *conn, struct shm_slot *slot
 }
 
 /* receiver.c */
+DAT_RETURN shm_post_one_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov);
 int shm_post_receive(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov,
 		     uint32_t segments);
 unsigned int shm_receiver_poll(struct shm_port *port, bool thorough);
