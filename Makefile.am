@@ -19,5 +19,6 @@ include dat/Makefile.inc
 include dapl/Makefile.inc
 include tools/Makefile.inc
 include examples/Makefile.inc
+include bench/Makefile.inc
 include doc/Makefile.inc
 include test/Makefile.inc
