@@ -27,6 +27,7 @@ job_table() {
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
 		registry-rxe  guest3  stock  stock rxe our-registry our-registry
 		client-rxe    guest3  stock  stock rxe ours debian
+		count-rxe     guest3  valgrind  count_instructions rxe
 		provider-siw  small1  stock  stock siw our-provider our-provider
 		registry-siw  guest4  stock  peer_to_peer stock siw our-registry our-registry
 		server-rxe    guest4  stock  stock rxe debian ours
@@ -187,6 +188,15 @@ leaks() {
 		--errors-for-leak-kinds=all --suppressions="$top/test/unload/loader.supp" \
 		"$build/test/unload/unload" "$build/.libs/libdat2.so.2" "${adapters[0]}" 1 &&
 		echo "1 passed, 0 failed"
+}
+
+count_instructions() { # ADAPTER
+	# shellcheck source=bench/count.sh
+	. "$top/bench/count.sh"
+	count_rdma "$1" >"$scratch/counts" || return
+	print_profile <"$scratch/counts"
+	print_counts <"$scratch/counts"
+	check_counts <"$scratch/counts"
 }
 
 # use_build NAME [CONFIGURE_ARG...]: for the rest of this job, $build is a build of its own,
