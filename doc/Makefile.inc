@@ -2,3 +2,4 @@
 EXTRA_DIST += README.md doc/architecture.md
 EXTRA_DIST += doc/shm.md
 EXTRA_DIST += doc/teardown.md
+EXTRA_DIST += doc/features.md
