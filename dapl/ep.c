@@ -187,6 +187,7 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT
 	count_users(config, 1);
 	dapl_ep_set_state(ep, DAT_EP_STATE_UNCONNECTED);
 	dapl_object_publish(&ep->obj, DAT_HANDLE_TYPE_EP, ia);
+	dapl_ep_watch_receives(ep);
 	*handle = ep;
 	return DAT_SUCCESS;
 }
@@ -342,6 +343,7 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 	count_users(&old, -1);
 	if (mask & DAT_EP_FIELD_EP_ATTR_SRQ_SOFT_HW)
 		set_soft_watermark(ep);
+	dapl_ep_watch_receives(ep);
 	dapl_ep_set_state(ep, ep->state);
 	return DAT_SUCCESS;
 }
@@ -395,6 +397,7 @@ void dapl_ep_destroy(struct dapl_object *obj)
 
 	dapl_object_retire(obj);
 	dapl_ep_abort(ep);
+	dapl_ep_watch_receives(ep);
 	dapl_ep_let_go_all(ep, config.evd[DAPL_RECEIVES]);
 	dapl_job_cancel(&ep->watermark_job);
 	count_users(&config, -1);

@@ -64,6 +64,7 @@ struct dapl_ep {
 	struct dapl_timer timer;
 	struct dapl_job job; /* something happened on the data path */
 	struct dapl_job watermark_job;
+	struct dapl_evd *watched; /* the receive EVD, while its completions cannot wait */
 	union dapl_address remote;
 	DAT_CONN_QUAL remote_qualifier;
 	DAT_CONN_QUAL local_qualifier;
@@ -113,6 +114,8 @@ void dapl_ep_abort(struct dapl_ep *ep);
 
 /* watermark.c */
 void dapl_ep_report_watermark(struct dapl_job *job);
+/* Call when a watermark, the SRQ or the receive EVD has changed, and when the EP is retired. */
+void dapl_ep_watch_receives(struct dapl_ep *ep);
 /* The events of @ep that are still in @evd no longer count. */
 void dapl_ep_let_go_all(struct dapl_ep *ep, struct dapl_evd *evd);
 /* These two need the receive EVD's lock instead: a receive became @event, or none; it was dequeued.

@@ -6,12 +6,33 @@
 #include "dapl/api.h"
 #include "dapl/srq.h"
 
+bool dapl_srq_cannot_wait(struct dapl_srq *srq)
+{
+	bool marked;
+
+	dapl_lock(&srq->obj.lock);
+	marked = srq->armed && srq->low_watermark;
+	dapl_unlock(&srq->obj.lock);
+	return marked || (srq->pool->capacity && srq->depth > srq->pool->capacity);
+}
+
+static void update_watches(const struct dapl_srq *srq)
+{
+	dapl_list_for_each(node, &srq->obj.ia->objects[DAT_HANDLE_TYPE_EP]) {
+		struct dapl_ep *ep = container_of(node, struct dapl_ep, obj.link);
+
+		if (ep->wq[DAPL_RECEIVES].srq == srq)
+			dapl_ep_watch_receives(ep);
+	}
+}
+
 static void report_low(struct dapl_job *job)
 {
 	struct dapl_srq *srq = container_of(job, struct dapl_srq, low_job);
 
 	/* DAT gives it no number of its own. dapl 2.1 uses this one for every event of an SRQ. */
 	dapl_ia_raise(srq->obj.ia, DAT_ASYNC_ERROR_EP_BROKEN, srq, DAT_SRQ_LOW_WATERMARK_EVENT);
+	update_watches(srq);
 }
 
 static bool attr_fits(const DAT_SRQ_ATTR *attr, const DAT_IA_ATTR *max)
@@ -167,6 +188,7 @@ DAT_RETURN dapl_srq_resize(DAT_SRQ_HANDLE handle, DAT_COUNT depth)
 	else
 		srq->depth = (uint32_t)depth;
 	dapl_unlock(&srq->obj.lock);
+	update_watches(srq);
 	return ret;
 }
 
@@ -188,5 +210,7 @@ DAT_RETURN dapl_srq_set_lw(DAT_SRQ_HANDLE handle, DAT_COUNT mark)
 	dapl_unlock(&srq->obj.lock);
 	if (low)
 		report_low(&srq->low_job);
+	else
+		update_watches(srq);
 	return DAT_SUCCESS;
 }

@@ -41,6 +41,8 @@ static inline struct dapl_srq *dapl_srq_get(DAT_SRQ_HANDLE handle, const struct 
 }
 
 void dapl_srq_destroy(struct dapl_object *obj);
+/* Must it hear at once that a buffer was taken, for its low watermark or to refill the device? */
+bool dapl_srq_cannot_wait(struct dapl_srq *srq);
 
 /* With the SRQ's lock. Buffers keep their numbers. */
 bool dapl_srq_grow(struct dapl_srq *srq, uint32_t capacity);

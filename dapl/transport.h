@@ -69,6 +69,7 @@ struct dapl_pool {
 	/* With the SRQ's lock. True if the device has the buffer now; else the core keeps it. */
 	bool (*offer)(struct dapl_pool *pool, uint32_t index, const DAT_LMR_TRIPLET *iov,
 		      uint32_t segments);
+	uint32_t capacity; /* of the device's queue, or 0 if there is none */
 };
 
 /* Where an EVD's completions come from. */

@@ -20,12 +20,39 @@ static void check_watermarks(struct dapl_ep *ep)
 		dapl_wq_overrun(&ep->wq[DAPL_RECEIVES]);
 }
 
+static bool cannot_wait(const struct dapl_ep *ep)
+{
+	const struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
+	bool marked;
+
+	dapl_evd_lock(wq->evd);
+	marked = ep->soft_watermark != DAT_WATERMARK_INFINITE ||
+		 ep->hard_watermark != DAT_WATERMARK_INFINITE;
+	dapl_unlock(&wq->evd->obj.lock);
+	return marked || (wq->srq && dapl_srq_cannot_wait(wq->srq));
+}
+
+/* Only its completion shows that a device has used a buffer, and the consumer may not be polling.
+ */
+void dapl_ep_watch_receives(struct dapl_ep *ep)
+{
+	const bool wanted = dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP) && cannot_wait(ep);
+	struct dapl_evd *evd = wanted ? ep->wq[DAPL_RECEIVES].evd : NULL;
+
+	if (evd == ep->watched)
+		return;
+	if (ep->watched)
+		dapl_evd_unwatch(ep->watched);
+	ep->watched = evd && dapl_evd_watch(evd) == DAT_SUCCESS ? evd : NULL;
+}
+
 void dapl_ep_report_watermark(struct dapl_job *job)
 {
 	struct dapl_ep *ep = container_of(job, struct dapl_ep, watermark_job);
 
 	/* DAT gives it no number of its own: the reason tells it from a broken EP. */
 	dapl_ia_raise(ep->obj.ia, DAT_ASYNC_ERROR_EP_BROKEN, ep, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	dapl_ep_watch_receives(ep);
 }
 
 static void leave_srq(const struct dapl_ep *ep)
@@ -91,6 +118,7 @@ DAT_RETURN dapl_ep_set_watermark(DAT_EP_HANDLE handle, DAT_COUNT soft, DAT_COUNT
 	if (ep->conn)
 		check_watermarks(ep);
 	dapl_evd_unlock(wq->evd);
+	dapl_ep_watch_receives(ep);
 	return DAT_SUCCESS;
 }
 

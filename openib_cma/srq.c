@@ -26,7 +26,6 @@ struct cma_srq {
 	struct cma_queue queue; /* what the wr_ids name */
 	struct ibv_srq *verbs;
 	struct cma_pd *pd;
-	uint32_t capacity;
 	_Atomic uint32_t posted;
 	unsigned int users;
 	struct dapl_list outlets;
@@ -49,7 +48,7 @@ static bool offer(struct dapl_pool *pool, uint32_t index, const DAT_LMR_TRIPLET 
 		cma_receive_wr(srq->pd->pd.hca, cma_wr_id(&srq->queue, index), iov, segments);
 	struct ibv_recv_wr *bad;
 
-	if (atomic_fetch_add(&srq->posted, 1) < srq->capacity &&
+	if (atomic_fetch_add(&srq->posted, 1) < srq->pool.capacity &&
 	    !ibv_post_srq_recv(srq->verbs, &wr, &bad))
 		return true;
 	atomic_fetch_sub(&srq->posted, 1);
@@ -78,7 +77,7 @@ DAT_RETURN cma_srq_create(struct dapl_pd *pd, struct dapl_srq *owner, struct dap
 	srq->queue.shared = true;
 	srq->pd = to_pd(pd);
 	srq->pd->users++;
-	srq->capacity = capacity;
+	srq->pool.capacity = capacity;
 	srq->users = 1;
 	srq->owner = owner;
 	dapl_list_init(&srq->outlets);
@@ -121,7 +120,7 @@ static DAT_RETURN outlet_get(struct cma_srq *srq, struct cma_cq *cq, struct cma_
 	outlet = calloc(1, sizeof(*outlet));
 	if (!outlet)
 		return dapl_no_memory("connect");
-	ret = cma_cq_reserve(cq, &outlet->room, srq->capacity);
+	ret = cma_cq_reserve(cq, &outlet->room, srq->pool.capacity);
 	if (ret) {
 		free(outlet);
 		return ret;

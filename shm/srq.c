@@ -32,7 +32,7 @@ static bool offer(struct dapl_pool *pool, uint32_t index, const DAT_LMR_TRIPLET 
 
 DAT_RETURN shm_pool_create(struct dapl_pd *pd, struct dapl_srq *srq, struct dapl_pool **out)
 {
-	struct shm_pool *pool = malloc(sizeof(*pool));
+	struct shm_pool *pool = calloc(1, sizeof(*pool));
 
 	(void)pd, (void)srq;
 	if (!pool)
