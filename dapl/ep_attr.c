@@ -26,6 +26,19 @@ static bool settle_size(DAT_SEG_LENGTH *size, DAT_SEG_LENGTH max)
 	return *size <= max;
 }
 
+/*
+ * A program that leaves requests unsignalled expects each to keep its slot until a later one is
+ * signalled, and NetPIPE asks for 50,000 slots on any adapter. Ours come free as requests finish,
+ * so the deepest queues that there are will do.
+ */
+static void trim_unsignalled(DAT_EP_ATTR *attr, DAT_COUNT max_depth)
+{
+	if (!(attr->request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG))
+		return;
+	attr->max_recv_dtos = MIN(attr->max_recv_dtos, max_depth);
+	attr->max_request_dtos = MIN(attr->max_request_dtos, max_depth);
+}
+
 static bool settle_counts(DAT_EP_ATTR *attr, const DAT_IA_ATTR *max)
 {
 	const DAT_COUNT segments = max->max_iov_segments_per_dto;
@@ -52,6 +65,7 @@ DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *at
 		return DAPL_UNSUPPORTED;
 	if (out->qos & ~DAPL_QOS_FLAGS)
 		return DAPL_UNSUPPORTED;
+	trim_unsignalled(out, max->max_dto_per_ep);
 	if (out->service_type != DAT_SERVICE_TYPE_RC || !settle_counts(out, max) ||
 	    ((out->recv_completion_flags | out->request_completion_flags) & ~DAPL_COMPLETION_FLAGS))
 		return DAPL_BAD_ARG(position);
