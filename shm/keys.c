@@ -151,6 +151,24 @@ DAT_RETURN shm_mr_create(struct dapl_pd *pd, void *address, size_t length,
 	return DAT_SUCCESS;
 }
 
+/*
+ * A device would long since have placed what waits in our rings. Programs count on that: they free
+ * their buffers after a last message that nobody polls for, and must not lose the connection.
+ */
+static void place_arrivals(const struct shm_hca *hca)
+{
+	dapl_list_for_each(node, &hca->conns) {
+		struct shm_port *port = &container_of(node, struct shm_conn, link)->rx.port;
+
+		if (!port->cq)
+			continue;
+		dapl_evd_lock(port->cq->cq.evd);
+		if (port->live)
+			port->poll(port, true);
+		dapl_evd_unlock(port->cq->cq.evd);
+	}
+}
+
 /* Our own copies check their key and run under one of these locks. */
 static void outwait_own_copies(const struct shm_hca *hca)
 {
@@ -200,6 +218,7 @@ void shm_mr_destroy(struct dapl_mr *mr)
 {
 	struct shm_hca *hca = shm_hca_of(mr->pd->hca);
 
+	place_arrivals(hca);
 	key_revoke(hca, mr->lkey);
 	outwait_own_copies(hca);
 	outwait_peers(hca, mr->lkey);
