@@ -2,3 +2,7 @@
 check_PROGRAMS += examples/pingpong
 examples_pingpong_CPPFLAGS = -I$(srcdir)/dat/include
 examples_pingpong_LDADD = libdat2.la
+
+check_PROGRAMS += examples/epoll
+examples_epoll_CPPFLAGS = -I$(srcdir)/dat/include
+examples_epoll_LDADD = libdat2.la

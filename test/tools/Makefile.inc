@@ -1,6 +1,6 @@
 # Tests of the tools and the example, on the same-host transport.
 TOOLS_CHECKS = test/tools/datperf-faults test/tools/datperf-runs test/tools/datperf-usage \
-	test/tools/pingpong
+	test/tools/epoll test/tools/pingpong
 TESTS += $(TOOLS_CHECKS)
 EXTRA_DIST += $(TOOLS_CHECKS) test/tools/common.sh
 
