@@ -54,4 +54,17 @@ test_dapl_test_SOURCES += test/suites/overload.c
 test_dapl_test_SOURCES += test/suites/reports.c
 test_dapl_test_SOURCES += test/suites/bad_handles.c
 test_dapl_test_SOURCES += test/suites/bad_arguments.c
+test_dapl_test_SOURCES += test/suites/consumer_attributes.c
+test_dapl_test_SOURCES += test/suites/consumer_connections.c
+test_dapl_test_SOURCES += test/suites/consumer_data.c
+test_dapl_test_SOURCES += test/suites/consumer_teardown.c
+test_dapl_test_SOURCES += $(MPI_SUITE)
+
+# The MPI job runs a second time in a program that replaces malloc().
+MPI_SUITE = test/suites/mpi/mpi.c test/suites/mpi/rank.c test/suites/mpi/rank.h
+check_PROGRAMS += test/dapl-own-malloc
+test_dapl_own_malloc_CFLAGS = $(HARNESS_CFLAGS) -fno-builtin
+test_dapl_own_malloc_LDFLAGS = -no-install
+test_dapl_own_malloc_LDADD = $(HARNESS_LIBS)
+test_dapl_own_malloc_SOURCES = $(MPI_SUITE) test/suites/mpi/allocator.c
 endif

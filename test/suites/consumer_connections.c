@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What real programs assume about making connections. */
+#include "harness.h"
+
+TEST(address_fits_16_bytes_and_its_port_is_ignored)
+{
+	struct pair p = pair_open();
+	struct sockaddr_in copy;
+
+	memcpy(&copy, p.server->attr.ia_address_ptr, sizeof(copy));
+	ck_assert_int_eq(copy.sin_family, AF_INET);
+	copy.sin_port = htons(p.server->qual ^ 0x5a5a);
+	memset(copy.sin_zero, 0xa5, sizeof(copy.sin_zero));
+	OK(dat_ep_connect(p.client->ep, (struct sockaddr *)&copy, p.server->qual, PATIENCE_US, 0,
+			  NULL, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+	pair_accept(p, side_next_request(p.server));
+	pair_close(p);
+}
+
+TEST(one_wide_qualifier_listens_on_two_adapters_at_once)
+{
+	char *other = getenv("DAPL_TEST_IA2");
+	DAT_CONN_QUAL qual = 70000;
+	struct side *sides[2];
+
+	if (!other)
+		SKIP("needs DAPL_TEST_IA2");
+	sides[0] = side_open();
+	sides[1] = side_open_named(other);
+	while (dat_psp_create(sides[0]->ia, qual, sides[0]->cr_evd, DAT_PSP_CONSUMER_FLAG,
+			      &sides[0]->psp) == DAT_CONN_QUAL_IN_USE)
+		qual++;
+	OK(dat_psp_create(sides[1]->ia, qual, sides[1]->cr_evd, DAT_PSP_CONSUMER_FLAG,
+			  &sides[1]->psp));
+	for (int i = 0; i < 2; i++) {
+		DAT_CR_ARRIVAL_EVENT_DATA arrival;
+
+		OK(ep_connect(sides[i]->ep, sides[i], qual));
+		arrival = expect_event(sides[i]->cr_evd, DAT_CONNECTION_REQUEST_EVENT)
+				  .event_data.cr_arrival_event_data;
+		ck_assert_ptr_eq(arrival.sp_handle.psp_handle, sides[i]->psp);
+		ck_assert_uint_eq(arrival.conn_qual, qual);
+	}
+	side_close(sides[0]);
+	side_close(sides[1]);
+}
+
+static void connect_and_stay_away(struct peer parent)
+{
+	struct side *s = side_open();
+	struct sockaddr address;
+	DAT_CONN_QUAL qual;
+	char established;
+
+	peer_hear(parent, &address, sizeof(address));
+	peer_hear(parent, &qual, sizeof(qual));
+	OK(dat_ep_connect(s->ep, &address, qual, DAT_TIMEOUT_INFINITE, 0, NULL, DAT_QOS_BEST_EFFORT,
+			  DAT_CONNECT_DEFAULT_FLAG));
+	peer_hear(parent, &established, 1);
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
+	side_close(s);
+}
+
+TEST(request_outwaits_a_later_one_and_connects_while_its_client_makes_no_call)
+{
+	const struct peer child = peer_start(connect_and_stay_away);
+	struct side *s = side_open();
+	DAT_EP_HANDLE impatient = ep_create(s, NULL);
+	DAT_CR_HANDLE cr;
+
+	side_listen(s);
+	peer_tell(child, s->attr.ia_address_ptr, sizeof(struct sockaddr));
+	peer_tell(child, &s->qual, sizeof(s->qual));
+	cr = side_next_request(s);
+	OK(dat_ep_connect(impatient, s->attr.ia_address_ptr, s->qual, 10 * BRIEF_US, 0, NULL,
+			  DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_TIMED_OUT);
+
+	OK(dat_cr_accept(cr, s->ep, 0, NULL));
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
+	peer_tell(child, "", 1);
+	peer_join(child);
+	side_close(s);
+}
+
+TEST(accept_echoes_the_requests_own_buffer_and_only_the_client_gets_data)
+{
+	const DAT_COUNT size = 24;
+	struct pair p = pair_open();
+	DAT_CONNECTION_EVENT_DATA data;
+	DAT_CR_PARAM param;
+	DAT_CR_HANDLE cr;
+
+	fill(p.client->mem.bytes, size, 1);
+	OK(dat_ep_connect(p.client->ep, p.server->attr.ia_address_ptr, p.server->qual, PATIENCE_US,
+			  size, p.client->mem.bytes, DAT_QOS_BEST_EFFORT,
+			  DAT_CONNECT_DEFAULT_FLAG));
+	cr = side_next_request(p.server);
+	OK(dat_cr_query(cr, DAT_CR_FIELD_ALL, &param));
+	OK(dat_cr_accept(cr, p.server->ep, param.private_data_size, param.private_data));
+
+	data = expect_event(p.server->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED)
+		       .event_data.connect_event_data;
+	ck_assert_int_eq(data.private_data_size, 0);
+	data = expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED)
+		       .event_data.connect_event_data;
+	ck_assert_int_ge(data.private_data_size, size);
+	ck_assert(is_filled(data.private_data, size, 1));
+	pair_close(p);
+}
+
+TEST(crossed_request_stays_usable_until_its_ep_is_rejected_and_reset)
+{
+	struct pair p = pair_open();
+	DAT_CR_HANDLE cr;
+
+	side_listen(p.client);
+	OK(ep_connect(p.server->ep, p.client, p.client->qual));
+	cr = pair_request(p);
+	FAILS(dat_cr_accept(cr, p.server->ep, 0, NULL), DAT_INVALID_STATE);
+	OK(dat_cr_reject(side_next_request(p.client), 0, NULL));
+	expect_event(p.server->conn_evd, DAT_CONNECTION_EVENT_PEER_REJECTED);
+	OK(dat_ep_reset(p.server->ep));
+	pair_accept(p, cr);
+	pair_ping(p);
+	pair_close(p);
+}
+
+static void expect_events(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number, int count)
+{
+	for (int i = 0; i < count; i++)
+		expect_event(evd, number);
+}
+
+/* On siw, the first batch already passes the one queue that libsiw cannot map. */
+TEST(a_thousand_eps_connect_a_hundred_at_a_time)
+{
+	enum {
+		EPS = 1000,
+		BATCH = 100
+	};
+	/* An emulated processor needs seconds for each batch. */
+	const int connected = in_guest() ? BATCH : EPS;
+	DAT_EP_HANDLE clients[EPS], servers[EPS];
+	struct pair p = pair_open();
+
+	for (int i = 0; i < EPS; i++) {
+		clients[i] = ep_create(p.client, NULL);
+		servers[i] = ep_create(p.server, NULL);
+	}
+	for (int first = 0; first < connected; first += BATCH) {
+		for (int i = first; i < first + BATCH; i++)
+			OK(ep_connect(clients[i], p.server, p.server->qual));
+		for (int i = first; i < first + BATCH; i++)
+			OK(dat_cr_accept(side_next_request(p.server), servers[i], 0, NULL));
+		expect_events(p.client->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED, BATCH);
+		expect_events(p.server->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED, BATCH);
+		for (int i = first; i < first + BATCH; i++)
+			OK(dat_ep_disconnect(clients[i], DAT_CLOSE_GRACEFUL_FLAG));
+		expect_events(p.client->conn_evd, DAT_CONNECTION_EVENT_DISCONNECTED, BATCH);
+		expect_events(p.server->conn_evd, DAT_CONNECTION_EVENT_DISCONNECTED, BATCH);
+	}
+	pair_close(p);
+}
