@@ -11,3 +11,8 @@ include test/native/Makefile.inc
 EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup test/rdma-vm-siw.sed
 EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients
 EXTRA_DIST += scripts/common.sh scripts/demo scripts/lint scripts/test
+
+EXTRA_DIST += scripts/coverage
+.PHONY: coverage
+coverage:
+	DAPL_BUILD_DIR='$(abs_builddir)' $(srcdir)/scripts/coverage $(COVERAGE_ARGS)
