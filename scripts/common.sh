@@ -11,6 +11,7 @@ declare -A packages=(
 		ibverbs-providers'
 	[test]='check g++ perl iproute2 jq valgrind dapl2-utils libdapl2 libdapl-dev'
 	[guest]='qemu-system-x86 busybox-static binutils cpio kmod libelf1 xz-utils zstd'
+	[bench]='ucx-utils libfabric-bin gnuplot-nox util-linux'
 	[lint]='clang-format clang-tidy cppcheck shellcheck git'
 )
 

@@ -1,0 +1,36 @@
+# The parts of scripts/bench that run in a guest, on rxe. For bench/measure.
+# shellcheck shell=bash disable=SC2154 # bench/measure sets $build
+
+on_debian() { LD_LIBRARY_PATH=$build/mix/debian "$@"; } # COMMAND...
+
+# A stream's window is small enough for rxe not to drop packets.
+emulated() { datperf --cpus 0,1 -d "$seconds" -W 16 -t "$1" -m "$2" -s "$3" "${@:4}"; }
+
+part_count() {
+	take count count_samples count_rdma rxe debian
+}
+
+part_rxe() {
+	local seconds name command lines=()
+	seconds=$(full_or_quick 0.3 0.15)
+	use_adapter rxe libdaplofa.so.2
+	while read -r name command; do
+		lines+=("ours/$name $command" "debian/$name on_debian $command")
+	done <<-'WORK'
+		cycle        emulated connect latency 8
+		adapter      scale close
+		ping         emulated send latency 8
+		ping-wait    emulated send latency 8 --wait
+		stream       emulated send bandwidth 65536
+		stream-wait  emulated send bandwidth 65536 --wait
+	WORK
+	in_rounds "$(full_or_quick 5 1)" "${lines[@]}"
+}
+
+part_rxe_growth() {
+	# shellcheck disable=SC2034 # limited() reads it
+	local limit=600
+	use_adapter rxe libdaplofa.so.2
+	take rxe memory
+	in_rounds "$(full_or_quick 3 1)" "rxe scale growth 0.2"
+}
