@@ -10,7 +10,9 @@
 	if ($3 == "Client" && $5 != "unused")
 		dumps[$5 " " $6, ++rounds[$5 " " $6]] = dump
 }
-/^fn=/ { name = substr($0, 4) }
+/^ob=/ { library = $0; sub(/.*\//, "", library) }
+# Functions with no symbol go by their library's name.
+/^fn=/ { name = /^fn=0x/ ? library : substr($0, 4) }
 # The line after this one repeats the callee's cost.
 /^calls=/ { getline; next }
 /^[0-9]/ && $2 + $3 {

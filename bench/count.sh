@@ -20,7 +20,8 @@ count_rdma() { # ADAPTER [MIX...]
 
 count_shm() {
 	use_adapter built-in
-	count_one shm ours shm "${adapters[0]}"
+	# Callgrind does not zero the cost of a PLT entry that it charges to the caller.
+	VALGRIND_OPTS=--skip-plt=no count_one shm ours shm "${adapters[0]}"
 }
 
 print_profile() {
