@@ -3,7 +3,9 @@
 #include "openib_cma/cma.h"
 
 enum {
-	BATCH = 16
+	BATCH = 16,
+	/* rxe sets the kernel's bit for this, which here would be a flag of datagrams alone. */
+	WITH_INVALIDATE = IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK
 };
 
 static DAT_DTO_COMPLETION_STATUS dto_status(const struct ibv_wc *wc, enum dapl_direction direction)
@@ -52,7 +54,7 @@ static struct dapl_result result_of(const struct ibv_wc *wc, enum dapl_direction
 	} else if (direction == DAPL_RECEIVES && (wc->wc_flags & IBV_WC_WITH_IMM)) {
 		result.op = DAPL_OP_RECEIVE_IMMEDIATE;
 		result.data = wc->imm_data;
-	} else if (direction == DAPL_RECEIVES && (wc->wc_flags & IBV_WC_WITH_INV)) {
+	} else if (direction == DAPL_RECEIVES && (wc->wc_flags & WITH_INVALIDATE)) {
 		result.op = DAPL_OP_RECEIVE_INVALIDATE;
 		result.data = wc->invalidated_rkey;
 	}
@@ -73,7 +75,7 @@ static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
 static DAPL_INLINE bool is_usual(const struct ibv_wc *wc, const struct dapl_wq *wq)
 {
 	return likely(wq) && likely(wc->status == IBV_WC_SUCCESS) &&
-	       likely(!(wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)));
+	       likely(!(wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE)));
 }
 
 static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)

@@ -16,7 +16,8 @@ enum {
 
 static void arm_rings(const struct cma_cq *cq)
 {
-	const int solicited_only = dapl_evd_solicited_only(cq->cq.evd);
+	/* siw takes no receive as solicited. Waking for all is better than waking for none. */
+	const int solicited_only = dapl_evd_solicited_only(cq->cq.evd) && !cq->hca->device->siw;
 
 	for (const struct cma_ring *ring = cq->rings; ring; ring = ring->next)
 		ibv_req_notify_cq(ring->verbs, solicited_only);

@@ -8,6 +8,7 @@ struct cma_window {
 	struct dapl_window window;
 	struct ibv_mw *verbs; /* NULL once revoked */
 	struct ibv_mw_bind_info range;
+	struct ibv_mr *region; /* see register_range() */
 };
 
 static struct cma_window *to_window(struct dapl_window *window)
@@ -15,12 +16,23 @@ static struct cma_window *to_window(struct dapl_window *window)
 	return container_of(window, struct cma_window, window);
 }
 
+/* rxe checks an access against a window's region and not its range, so make the two the same. */
+static bool register_range(struct cma_window *window, struct ibv_pd *pd)
+{
+	window->region =
+		(ibv_reg_mr)(pd, (void *)(uintptr_t)window->range.addr, window->range.length,
+			     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+	window->range.mr = window->region;
+	return window->region;
+}
+
 DAT_RETURN cma_window_create(struct dapl_mr *base, const DAT_LMR_TRIPLET *range,
 			     DAT_MEM_PRIV_FLAGS rights, struct dapl_conn *only,
 			     struct dapl_window **out)
 {
 	const struct cma_mr *mr = container_of(base, struct cma_mr, mr);
-	const unsigned int access = cma_access_flags(to_hca(base->pd->hca)->device, rights);
+	const struct cma_device *device = to_hca(base->pd->hca)->device;
+	const unsigned int access = cma_access_flags(device, rights);
 	struct cma_window *window;
 	DAT_RETURN ret;
 
@@ -29,20 +41,21 @@ DAT_RETURN cma_window_create(struct dapl_mr *base, const DAT_LMR_TRIPLET *range,
 			"cannot bind an RMR to memory that is mapped read-only: use the LMR's own context");
 		return DAPL_ERROR(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
 	}
-	window = malloc(sizeof(*window));
+	window = calloc(1, sizeof(*window));
 	if (!window)
 		return dapl_no_memory("bind an RMR");
-	window->verbs = ibv_alloc_mw(mr->verbs->pd, only ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
+	window->range =
+		(struct ibv_mw_bind_info){ mr->verbs, range->virtual_address, range->segment_length,
+					   access & ~(unsigned int)IBV_ACCESS_LOCAL_WRITE };
+	if (!device->rxe || register_range(window, mr->verbs->pd))
+		window->verbs = ibv_alloc_mw(mr->verbs->pd, only ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
 	if (!window->verbs) {
 		ret = dapl_exhausted(DAT_RESOURCE_MEMORY_REGION, "allocate a memory window");
-		free(window);
+		cma_window_destroy(&window->window);
 		return ret;
 	}
 	/* Drivers choose the key of a type 1 window in the same way. */
 	window->window.key = ibv_inc_rkey(window->verbs->rkey);
-	window->range =
-		(struct ibv_mw_bind_info){ mr->verbs, range->virtual_address, range->segment_length,
-					   access & ~(unsigned int)IBV_ACCESS_LOCAL_WRITE };
 	*out = &window->window;
 	return DAT_SUCCESS;
 }
@@ -72,5 +85,7 @@ void cma_window_revoke(struct dapl_window *base)
 
 void cma_window_destroy(struct dapl_window *base)
 {
+	if (to_window(base)->region)
+		ibv_dereg_mr(to_window(base)->region);
 	free(to_window(base));
 }
