@@ -18,6 +18,8 @@ test_libharness_la_SOURCES = \
 	test/suites/harness/runner.c \
 	test/suites/harness/runner.h \
 	test/suites/harness/scratch.c \
+	test/suites/harness/shared.c \
+	test/suites/harness/shared.h \
 	test/suites/harness/side.c \
 	test/suites/harness/teardown.h \
 	test/suites/harness/traffic.c \
@@ -41,6 +43,14 @@ test_dapl_test_SOURCES += test/suites/service.c
 test_dapl_test_SOURCES += test/suites/connect.c
 test_dapl_test_SOURCES += test/suites/send.c
 test_dapl_test_SOURCES += test/suites/rdma.c
+test_dapl_test_SOURCES += test/suites/srq.c
+test_dapl_test_SOURCES += test/suites/watermarks.c
+test_dapl_test_SOURCES += test/suites/rmr.c
+test_dapl_test_SOURCES += test/suites/completion_modes.c
+test_dapl_test_SOURCES += test/suites/cno_proxies.c
+test_dapl_test_SOURCES += test/suites/routing.c
+test_dapl_test_SOURCES += test/suites/extensions.c
+test_dapl_test_SOURCES += test/suites/attributes.c
 test_dapl_test_SOURCES += test/suites/threads.c
 test_dapl_test_SOURCES += test/suites/close.c
 test_dapl_test_SOURCES += test/suites/drain.c
