@@ -70,6 +70,7 @@ libdaplofa_la_SOURCES = \
 	openib_cma/passive.c \
 	openib_cma/post.c \
 	openib_cma/qp.c \
+	openib_cma/silence.c \
 	openib_cma/srq.c \
 	openib_cma/window.c \
 	shm/active.c \

@@ -39,6 +39,7 @@ struct cma_hca {
 	struct dapl_list listeners;
 	struct dapl_list cqs;
 	struct dapl_timer patrol;
+	unsigned int patrols;
 	bool deaf;   /* its channel gives no more events */
 	bool closed; /* it lives on only for connections that are parked */
 };
@@ -284,6 +285,9 @@ int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_req
 DAT_RETURN cma_hold_create(struct cma_conn *conn, const struct dapl_attachment *to);
 void cma_hold_start(struct cma_conn *conn);
 void cma_hold_destroy(struct cma_conn *conn);
+
+/* silence.c */
+void cma_break_silent(struct cma_hca *hca);
 
 /* conn.c */
 struct cma_conn *cma_conn_new(struct cma_hca *hca);

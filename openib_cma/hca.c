@@ -14,6 +14,7 @@ enum {
 };
 
 #define PATROL_PERIOD (200 * DAPL_MSEC)
+#define PATROLS_A_SECOND (DAPL_SEC / PATROL_PERIOD)
 
 /*
  * A failed transfer shows nowhere but in its CQ, and must break the connection even if the consumer
@@ -29,6 +30,8 @@ static void patrol(struct dapl_timer *timer)
 		if (cq->cq.evd && cq->users > 1)
 			dapl_evd_collect(cq->cq.evd);
 	}
+	if (hca->device->siw && ++hca->patrols % PATROLS_A_SECOND == 0)
+		cma_break_silent(hca);
 	cma_hca_patrol(hca);
 }
 
