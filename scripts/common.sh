@@ -9,7 +9,8 @@ PATH+=:/usr/sbin:/sbin
 declare -A packages=(
 	[build]='autoconf automake libtool make gcc libc6-dev pkgconf libibverbs-dev librdmacm-dev
 		ibverbs-providers'
-	[test]='check g++ perl iproute2 jq valgrind dapl2-utils libdapl2 libdapl-dev'
+	[test]='check g++ perl iproute2 jq valgrind dapl2-utils libdapl2 libdapl-dev clang
+		libclang-rt-dev'
 	[guest]='qemu-system-x86 busybox-static binutils cpio kmod libelf1 xz-utils zstd'
 	[bench]='ucx-utils libfabric-bin gnuplot-nox util-linux'
 	[lint]='clang-format clang-tidy cppcheck shellcheck git'

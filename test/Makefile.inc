@@ -5,6 +5,7 @@ include test/shm/Makefile.inc
 include test/stress/Makefile.inc
 include test/unload/Makefile.inc
 include test/fuzz/Makefile.inc
+include test/cable/Makefile.inc
 include test/tools/Makefile.inc
 include test/native/Makefile.inc
 

@@ -7,6 +7,7 @@
 #   hostN    natively, for jobs that keep a core busy, such as those that call use_build
 #   guestN   in one boot of a guest with two processors
 #   smallN   the same with one, which costs less: a polling client cannot spin on a second core
+#   pair     natively, for a job that boots two guests of its own. It counts as two places
 #
 # The suites may take links down, which rxe does not survive, so nothing follows them in a boot.
 # Debian's provider has failed on one processor, so its jobs get two.
@@ -22,6 +23,7 @@ job_table() {
 		stock-shm     host    stock  stock built-in ours ours
 		stock-ring    host    stock  through_rings stock built-in ours ours
 		provider-shm  host    stock  stock shipped our-provider our-provider
+		cable         pair    check,stock  cable
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
@@ -33,6 +35,7 @@ job_table() {
 		server-rxe    guest4  stock  stock rxe debian ours
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
+		fuzz          host9   fuzzer  fuzz
 	TABLE
 }
 
@@ -41,7 +44,7 @@ job_rows() {
 	if [ -z "${DAPL_TEST_DEVICE:-}" ]; then
 		job_table | awk '$1 != "#"'
 	else
-		job_table | awk '$1 != "#" && $1 !~ /-siw$/ {
+		job_table | awk '$1 != "#" && $1 !~ /-siw$/ && $2 != "pair" {
 			if (sub(/-rxe$/, "-device", $1)) { $2 = "host"; $3 = $3 ",device" }
 			sub(/ rxe/, " device")
 			print
@@ -72,6 +75,13 @@ need_check() {
 
 need_valgrind() {
 	command -v valgrind >/dev/null || echo "valgrind is missing"
+}
+
+need_fuzzer() {
+	if ! command -v clang >/dev/null ||
+		! compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" >/dev/null; then
+		echo "libFuzzer is missing: install clang and libclang-rt-dev"
+	fi
 }
 
 need_stock() {
@@ -147,6 +157,10 @@ stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 		SERVER_LOADS=$server/libdat2.so.2:$server/libdaplofa.so.2 \
 		"$top/test/stock-clients" "${adapters[0]}" "$address" "$(stock_cases "$@")" "$only"
 }
+
+cable() { "$top/test/cable/run" "$build" "$only"; }
+
+fuzz() { "$top/test/fuzz/run" "$build" "$only"; }
 
 through_rings() { DAPL_SHM_DIRECT=0 "$@"; } # COMMAND...
 
