@@ -10,7 +10,7 @@
 	if ($3 == "Client" && $5 != "unused")
 		dumps[$5 " " $6, ++rounds[$5 " " $6]] = dump
 }
-/^ob=/ { library = $0; sub(/.*\//, "", library) }
+/^ob=/ { library = substr($0, 4); sub(/.*\//, "", library) }
 # Functions with no symbol go by their library's name.
 /^fn=/ { name = /^fn=0x/ ? library : substr($0, 4) }
 # The line after this one repeats the callee's cost.

@@ -59,7 +59,7 @@ part_shm() {
 	local seconds
 	seconds=$(full_or_quick 0.2 0.1)
 	use_adapter built-in
-	in_rounds "$(full_or_quick 15 3)" \
+	in_rounds "$(full_or_quick 11 3)" \
 		"line floor line 8" \
 		"ucx-ping ucx tag_lat 8" \
 		"ping pinned send latency 8" \

@@ -4,7 +4,7 @@
 function number(value, whole) {
 	if (value >= 100 || (whole && value == int(value)))
 		return sprintf("%.0f", value)
-	return sprintf(value >= 10 ? "%.1f" : value >= 0.1 ? "%.2f" : "%.3f", value)
+	return sprintf(value >= 10 ? "%.1f" : value >= 1 ? "%.2f" : "%.3f", value)
 }
 
 # Returns "MEDIAN (LEAST to MOST)", and sets middle.

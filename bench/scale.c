@@ -25,14 +25,15 @@ struct worker {
 
 static uint64_t duration;
 
+/* rxe may leave its work to a kernel thread, which needs this CPU. */
 static void pass_message(struct lane *lane, struct pair pair)
 {
 	lane->out++;
 	lane_post(lane, pair);
 	while (!take_completion(lane->receives))
-		continue;
+		sched_yield();
 	while (!take_completion(lane->sends))
-		continue;
+		sched_yield();
 	if (lane->in != lane->out)
 		fatal("a message arrived with the wrong bytes");
 }
