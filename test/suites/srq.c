@@ -124,21 +124,29 @@ TEST(each_receive_completes_on_the_evd_of_the_ep_that_took_it)
 	pair_close(q.p);
 }
 
-TEST(send_waits_for_a_buffer_except_on_iwarp)
+TEST(sends_of_several_eps_wait_for_buffers_except_on_iwarp)
 {
 	struct shared q = shared_open(4, 0);
-	const struct side *s = q.p.server;
+	struct side *s = q.p.server, *c = q.p.client;
+	DAT_EP_HANDLE first = s->ep;
 
 	NEED_SRQS(s);
 	if (transport_is(s, "iWARP"))
 		SKIP("iWARP has no flow control");
-	pair_establish(q.p);
-	OK(post_send(q.p.client, 0, 8, 1));
+	for (int i = 0; i < 3; i++) {
+		pair_establish(q.p);
+		OK(post_send(c, 0, 8, i));
+		s->ep = srq_ep_create(s, q.srq, s->recv_evd);
+		c->ep = ep_create(c, NULL);
+	}
 	RETURNS(dat_evd_wait(s->recv_evd, BRIEF_US, 1, &(DAT_EVENT){ 0 }, &(DAT_COUNT){ 0 }),
 		DAT_TIMEOUT_EXPIRED);
-	shared_fill(q, 1);
-	expect_done(q.p.client->request_evd, 1);
-	expect_number(s, s->ep, 0);
+	/* One that goes must not keep its place in the line. */
+	OK(dat_ep_free(first));
+	for (int i = 0; i < 2; i++) {
+		OK(shared_post(q, i));
+		ck_assert_ptr_ne(expect_done(s->recv_evd, i).ep_handle, first);
+	}
 	pair_close(q.p);
 }
 
