@@ -11,6 +11,7 @@ test_dapl_faults_SOURCES = \
 	test/stress/fault.c \
 	test/stress/fault.h \
 	test/stress/faults.c \
+	test/stress/faults_features.c \
 	test/stress/interpose.c \
 	test/stress/rig.c \
 	test/stress/rig.h \
@@ -31,4 +32,12 @@ test_dapl_soak_CFLAGS = $(HARNESS_CFLAGS)
 test_dapl_soak_LDFLAGS = -no-install
 test_dapl_soak_LDADD = $(HARNESS_LIBS)
 test_dapl_soak_SOURCES = test/stress/census.c test/stress/census.h test/stress/soak.c
+
+TESTS += test/stress/native
+
+.PHONY: soak
+soak: libdaplofa.la test/dapl-soak$(EXEEXT)
+	$(srcdir)/test/stress/soak
 endif
+
+EXTRA_DIST += test/stress/native test/stress/soak

@@ -202,16 +202,23 @@ bool rig_complete(struct rig *r)
 	return true;
 }
 
-bool rig_send(struct rig *r, enum end from, size_t size)
+unsigned int rig_post_send(struct rig *r, enum end from, size_t size)
 {
 	DAT_LMR_TRIPLET local = local_at(&r->mem[from], 0, size);
 	const DAT_DTO_COOKIE id = rig_cookie(r);
 
 	fill(r->mem[from].bytes, size, id.as_64);
 	STEP(dat_ep_post_send(r->ep[from], 1, &local, id, DAT_COMPLETION_DEFAULT_FLAG));
+	return id.as_64;
+}
+
+bool rig_send(struct rig *r, enum end from, size_t size)
+{
+	const unsigned int seed = rig_post_send(r, from, size);
+
 	if (!rig_complete(r))
 		return false;
-	REQUIRE(is_filled(r->mem[!from].bytes, size, id.as_64));
+	REQUIRE(is_filled(r->mem[!from].bytes, size, seed));
 	return true;
 }
 

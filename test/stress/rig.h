@@ -50,6 +50,7 @@ struct rig {
 	struct region mem[ENDS];
 	/* If set, this answers requests. Otherwise ep[PASSIVE] accepts them. */
 	void (*answer)(struct rig *r, const DAT_CR_ARRIVAL_EVENT_DATA *request);
+	bool unsupported;     /* set by a scenario that finds that the adapter lacks its feature */
 	uint8_t attempt;      /* goes with each request, to tell those of earlier attempts */
 	uint64_t posted;      /* cookies are bit numbers, handed out in order */
 	uint64_t outstanding; /* a bit for each post that has not completed */
@@ -72,6 +73,8 @@ void rig_close(struct rig *r, DAT_CLOSE_FLAGS flags);
 DAT_EVENT rig_next(DAT_EVD_HANDLE evd);
 DAT_DTO_COOKIE rig_cookie(struct rig *r);
 void rig_post_recv(struct rig *r, enum end end, size_t size);
+/* Returns the seed that the message was filled from. */
+unsigned int rig_post_send(struct rig *r, enum end from, size_t size);
 void rig_request(struct rig *r);
 /* Answer requests until a connection event comes. */
 DAT_EVENT rig_outcome(struct rig *r);

@@ -8,7 +8,13 @@
 #include "rig.h"
 
 #define BOTH (ON_CALLER | ON_EVENT_THREAD)
-#define NOT_FIRED 77 /* an exit status */
+
+/* How a child exits when its scenario has passed. */
+enum {
+	FIRED = 70,
+	NOT_FIRED,
+	UNSUPPORTED
+};
 
 static const struct fault_plan plans[SWEEPS] = {
 	{ "calls of the consumer's thread", FAULT_ANY, ON_CALLER, false },
@@ -19,7 +25,7 @@ static const struct fault_plan plans[SWEEPS] = {
 };
 
 static int turn;
-static bool blamed;
+static bool blamed, unsupported;
 
 static const char *describe_run(void)
 {
@@ -64,6 +70,7 @@ static bool run(void (*scenario)(struct rig *r), const struct fault_plan *plan, 
 	fault_choose(plan, nth);
 	scenario(&rig);
 	fault_stop();
+	unsupported = rig.unsupported;
 	return fault_fired();
 }
 
@@ -89,12 +96,16 @@ static int sweep_in_children(void (*scenario)(struct rig *r), const struct fault
 		const pid_t child = fork();
 		int status = 0;
 
+		if (!child && run(scenario, plan, nth + 1))
+			_exit(FIRED);
 		if (!child)
-			_exit(run(scenario, plan, nth + 1) ? EXIT_SUCCESS : NOT_FIRED);
+			_exit(unsupported ? UNSUPPORTED : NOT_FIRED);
 		ck_assert_int_eq(waitpid(child, &status, 0), child);
-		if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FIRED)
+		ck_assert_msg(WIFEXITED(status) && WEXITSTATUS(status) >= FIRED,
+			      "run %d ended with wait status %#x", nth + 1, status);
+		unsupported = WEXITSTATUS(status) == UNSUPPORTED;
+		if (WEXITSTATUS(status) != FIRED)
 			return nth;
-		ck_assert_msg(!status, "run %d ended with wait status %#x", nth + 1, status);
 	}
 }
 
@@ -108,6 +119,8 @@ void sweep(void (*scenario)(struct rig *r), int which)
 	setenv("DAT_DBG_TYPE", "0", 0);
 	runs = plan->kinds == FAULT_MAPPING ? sweep_in_children(scenario, plan) :
 					      sweep_here(scenario, plan);
+	if (unsupported)
+		SKIP("the adapter lacks the feature");
 	printf("%s: %d %s\n", tcase_name(), runs, plan->name);
 	if (plan->threads == ON_CALLER)
 		ck_assert_msg(runs, "no call failed: the interposer is not in the libraries' way");
