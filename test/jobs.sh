@@ -24,6 +24,8 @@ job_table() {
 		stock-ring    host    stock  through_rings stock built-in ours ours
 		provider-shm  host    stock  stock shipped our-provider our-provider
 		cable         pair    check,stock  cable
+		asan-shm      host1   check,asan  sanitized asan built-in all_suites faults race ring_race
+		tsan-shm      host1   check,tsan  sanitized tsan built-in all_but_processes race ring_race
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
@@ -36,6 +38,10 @@ job_table() {
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
 		fuzz          host9   fuzzer  fuzz
+		asan-rxe      guest5  check,asan  sanitized asan rxe short_faults short_race data_suites
+		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites
+		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race data_suites
+		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race data_suites
 	TABLE
 }
 
@@ -66,6 +72,9 @@ stock_cases() { # ADAPTER MIX...
 is_iwarp() { # ADAPTER
 	[ "$1" = siw ] || { [ "$1" = device ] && grep -qs RNIC /sys/class/infiniband/*/node_type; }
 }
+
+# shellcheck source=test/stress/jobs.sh
+. "$top/test/stress/jobs.sh"
 
 # A need_* function prints why a job cannot run, or nothing.
 

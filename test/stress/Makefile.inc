@@ -6,8 +6,8 @@ test_dapl_faults_CFLAGS = $(HARNESS_CFLAGS) $(RDMA_CFLAGS)
 test_dapl_faults_LDFLAGS = -no-install -export-dynamic -Wl,--no-as-needed
 test_dapl_faults_LDADD = $(HARNESS_LIBS) $(RDMA_LIBS) -ldl
 test_dapl_faults_SOURCES = \
-	test/stress/census.c \
-	test/stress/census.h \
+	test/stress/holdings.c \
+	test/stress/holdings.h \
 	test/stress/fault.c \
 	test/stress/fault.h \
 	test/stress/faults.c \
@@ -31,7 +31,7 @@ check_PROGRAMS += test/dapl-soak
 test_dapl_soak_CFLAGS = $(HARNESS_CFLAGS)
 test_dapl_soak_LDFLAGS = -no-install
 test_dapl_soak_LDADD = $(HARNESS_LIBS)
-test_dapl_soak_SOURCES = test/stress/census.c test/stress/census.h test/stress/soak.c
+test_dapl_soak_SOURCES = test/stress/holdings.c test/stress/holdings.h test/stress/soak.c
 
 TESTS += test/stress/native
 
@@ -40,4 +40,4 @@ soak: libdaplofa.la test/dapl-soak$(EXEEXT)
 	$(srcdir)/test/stress/soak
 endif
 
-EXTRA_DIST += test/stress/native test/stress/soak
+EXTRA_DIST += test/stress/jobs.sh test/stress/native test/stress/soak

@@ -11,12 +11,10 @@
 #include "fault.h"
 #include "harness.h"
 
-#define SWEEPS 4
-
 /* Define a test. The body follows, and gets a zeroed `struct rig *r`. */
 #define SCENARIO(name)                          \
 	static void name##_body(struct rig *r); \
-	TEST_EACH(name, SWEEPS)                 \
+	TEST_EACH(name, sweep_count())          \
 	{                                       \
 		sweep(name##_body, _i);         \
 	}                                       \
@@ -57,6 +55,7 @@ struct rig {
 };
 
 /* sweep.c */
+int sweep_count(void);
 void sweep(void (*scenario)(struct rig *r), int which);
 bool step_failed(const char *file, int line, const char *call, DAT_RETURN ret);
 /* Something has gone wrong: check that the fault can be the cause, and end it. */

@@ -2,7 +2,7 @@
 /* Many cycles, each with its data checked, after which the process holds no more than before. */
 #include <stdio.h>
 
-#include "census.h"
+#include "holdings.h"
 #include "harness.h"
 
 /* Until the pools of handles have begun to reuse them. */
@@ -60,14 +60,14 @@ static void open_cycle(long cycle)
 	side_dismantle(p.server);
 }
 
-static void report(const struct census *before, long cycles, uint64_t start_us)
+static void report(const struct holdings *before, long cycles, uint64_t start_us)
 {
-	const struct census after = census_take();
+	const struct holdings after = holdings_take();
 
 	printf("%ld cycles on %s in %.1f s\n", cycles, test_ia_name(),
 	       (double)(now_us() - start_us) / 1e6);
-	census_print(before, "  before");
-	census_print(&after, "  after ");
+	holdings_print(before, "  before");
+	holdings_print(&after, "  after ");
 }
 
 /* The event thread destroys connections, and has done so once it has closed another IA. */
@@ -80,20 +80,20 @@ TEST(connection_cycles_stay_flat)
 {
 	const long cycles = cycles_wanted("DAPL_SOAK_CONNECTIONS");
 	const struct pair p = pair_open();
-	struct census before, limit;
+	struct holdings before, limit;
 	uint64_t start;
 
-	printf("%s\n", tcase_name()); /* stdout gets its buffer before the census */
+	printf("%s\n", tcase_name()); /* stdout gets its buffer before the count */
 	for (long cycle = 0; cycle < WARM_UP; cycle++)
 		connection_cycle(p, cycle);
 	await_event_thread();
-	before = limit = census_take();
+	before = limit = holdings_take();
 	limit.of[HOLDS_HEAP] += HEAP_SLACK;
 	start = now_us();
 	for (long cycle = 1; cycle <= cycles; cycle++) {
 		connection_cycle(p, cycle);
 		if (cycle % (cycles / CHECKS) == 0)
-			census_expect(&limit, "between connections");
+			holdings_expect(&limit, "between connections");
 	}
 	report(&before, cycles, start);
 	pair_close(p);
@@ -102,18 +102,18 @@ TEST(connection_cycles_stay_flat)
 TEST(open_cycles_stay_flat)
 {
 	const long cycles = cycles_wanted("DAPL_SOAK_OPENS");
-	struct census before;
+	struct holdings before;
 	uint64_t start;
 
 	printf("%s\n", tcase_name());
 	for (long cycle = 0; cycle < 2; cycle++)
 		open_cycle(cycle);
-	before = census_at_rest();
+	before = holdings_at_rest();
 	start = now_us();
 	for (long cycle = 1; cycle <= cycles; cycle++) {
 		open_cycle(cycle);
 		if (cycle % (cycles / CHECKS) == 0)
-			census_expect(&before, "with every IA closed");
+			holdings_expect(&before, "with every IA closed");
 	}
 	report(&before, cycles, start);
 }

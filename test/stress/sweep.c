@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "census.h"
+#include "holdings.h"
 #include "rig.h"
 
 #define BOTH (ON_CALLER | ON_EVENT_THREAD)
@@ -16,7 +16,7 @@ enum {
 	UNSUPPORTED
 };
 
-static const struct fault_plan plans[SWEEPS] = {
+static const struct fault_plan plans[] = {
 	{ "calls of the consumer's thread", FAULT_ANY, ON_CALLER, false },
 	{ "calls of the event thread", FAULT_ANY, ON_EVENT_THREAD, false },
 	{ "points at which memory runs out", FAULT_HEAP, BOTH, true },
@@ -76,17 +76,17 @@ static bool run(void (*scenario)(struct rig *r), const struct fault_plan *plan, 
 
 static int sweep_here(void (*scenario)(struct rig *r), const struct fault_plan *plan)
 {
-	struct census before;
+	struct holdings before;
 	int nth = 0;
 
 	/* The C library and rdma-core keep some of what they get on first use. */
 	run(scenario, plan, 0);
-	before = census_at_rest();
+	before = holdings_at_rest();
 	while (run(scenario, plan, nth + 1)) {
-		census_expect(&before, describe_run());
+		holdings_expect(&before, describe_run());
 		nth++;
 	}
-	census_expect(&before, describe_run());
+	holdings_expect(&before, describe_run());
 	return nth;
 }
 
@@ -109,6 +109,12 @@ static int sweep_in_children(void (*scenario)(struct rig *r), const struct fault
 	}
 }
 
+/* The first two plans fail each call once. */
+int sweep_count(void)
+{
+	return getenv("DAPL_FAULTS_ONCE") ? 2 : ARRAY_SIZE(plans);
+}
+
 void sweep(void (*scenario)(struct rig *r), int which)
 {
 	const struct fault_plan *plan = &plans[which];
@@ -126,7 +132,7 @@ void sweep(void (*scenario)(struct rig *r), int which)
 		ck_assert_msg(runs, "no call failed: the interposer is not in the libraries' way");
 }
 
-/* LeakSanitizer mistakes the loader's blocks for leaks behind an interposer. The census is exact.
+/* LeakSanitizer mistakes the loader's blocks for leaks behind an interposer. Our count is exact.
  */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void)

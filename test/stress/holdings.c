@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Count what the process holds, as the kernel and the allocator see it. */
-#include <dirent.h>
-#include <malloc.h>
+/* The harness's census, with the heap to the byte, every mapping, and the kernel's RDMA objects. */
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -12,14 +10,19 @@
 
 #include "census.h"
 #include "harness.h"
+#include "holdings.h"
 
-/* Defined if a sanitizer has replaced the allocator. */
-size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
 
 static const char *const names[HOLDINGS] = {
 	[HOLDS_DESCRIPTORS] = "descriptors", [HOLDS_THREADS] = "threads",
 	[HOLDS_HEAP] = "heap bytes",	     [HOLDS_MAPPED] = "mapped bytes",
-	[HOLDS_PINNED] = "pinned KiB",	     [HOLDS_RDMA] = "RDMA resources",
+	[HOLDS_SHARED] = "shared mappings",  [HOLDS_PINNED] = "pinned KiB",
+	[HOLDS_RDMA] = "RDMA resources",
 };
 
 /* glibc counts what it caches as in use, and reads these settings only as a program starts. */
@@ -30,50 +33,12 @@ __attribute__((constructor)) static void restart_without_caches(int argc, char *
 	const char *now = getenv("GLIBC_TUNABLES");
 
 	(void)argc;
-	if (__sanitizer_get_current_allocated_bytes || (now && !strcmp(now, tunables)))
+	if (SANITIZED || (now && !strcmp(now, tunables)))
 		return;
 	setenv("GLIBC_TUNABLES", tunables, 1);
 	execv("/proc/self/exe", argv);
 	perror("cannot restart");
 	exit(2);
-}
-
-static long heap_bytes(void)
-{
-	if (__sanitizer_get_current_allocated_bytes)
-		return (long)__sanitizer_get_current_allocated_bytes();
-#if __GLIBC_PREREQ(2, 33)
-	const struct mallinfo2 info = mallinfo2();
-#else
-	const struct mallinfo info = mallinfo();
-#endif
-	return (long)(info.uordblks + info.hblkhd);
-}
-
-static long descriptors(void)
-{
-	DIR *dir = opendir("/proc/self/fd");
-	long count = -3; /* ".", ".." and dir itself */
-
-	ck_assert_ptr_nonnull(dir);
-	while (readdir(dir))
-		count++;
-	closedir(dir);
-	return count;
-}
-
-static long status_field(const char *name)
-{
-	FILE *file = fopen("/proc/self/status", "re");
-	char line[256];
-	long value = 0;
-
-	ck_assert_ptr_nonnull(file);
-	while (fgets(line, sizeof(line), file))
-		if (!strncmp(line, name, strlen(name)))
-			value = strtol(line + strlen(name), NULL, 10);
-	fclose(file);
-	return value;
 }
 
 static long mapped_bytes(void)
@@ -88,7 +53,7 @@ static long mapped_bytes(void)
 		const unsigned long start = strtoul(line, &rest, 16);
 		const unsigned long end = strtoul(rest + 1, &rest, 16);
 
-		if (__sanitizer_get_current_allocated_bytes ? rest[4] == 's' : !strchr(rest, '['))
+		if (!strchr(rest, '['))
 			total += (long)(end - start);
 	}
 	fclose(file);
@@ -151,17 +116,19 @@ static long rdma_resources(void)
 	}
 }
 
-struct census census_take(void)
+struct holdings holdings_take(void)
 {
-	struct census now;
+	const struct census census = census_take();
+	struct holdings now;
 
-	now.of[HOLDS_THREADS] = status_field("Threads:");
-	now.of[HOLDS_DESCRIPTORS] = descriptors();
-	now.of[HOLDS_MAPPED] = mapped_bytes();
-	now.of[HOLDS_PINNED] = status_field("VmPin:");
+	now.of[HOLDS_THREADS] = census.threads;
+	now.of[HOLDS_DESCRIPTORS] = census.descriptors;
+	now.of[HOLDS_SHARED] = census.shared_mappings;
+	now.of[HOLDS_PINNED] = census.pinned_kib;
+	now.of[HOLDS_MAPPED] = SANITIZED ? 0 : mapped_bytes();
 	/* The counts are the machine's, so they mean something only where nothing else runs. */
 	now.of[HOLDS_RDMA] = in_guest() ? rdma_resources() : 0;
-	now.of[HOLDS_HEAP] = heap_bytes();
+	now.of[HOLDS_HEAP] = (long)heap_in_use();
 	return now;
 }
 
@@ -171,23 +138,23 @@ static void pause_briefly(void)
 	poll(NULL, 0, 1);
 }
 
-struct census census_at_rest(void)
+struct holdings holdings_at_rest(void)
 {
 	const uint64_t since = now_us();
 
-	while (status_field("Threads:") > 1) {
+	while (census_take().threads > 1) {
 		keep_waiting(since, "the other threads to end");
 		pause_briefly();
 	}
-	return census_take();
+	return holdings_take();
 }
 
-void census_expect(const struct census *before, const char *when)
+void holdings_expect(const struct holdings *before, const char *when)
 {
 	const uint64_t since = now_us();
 
 	for (;; pause_briefly()) {
-		const struct census now = census_take();
+		const struct holdings now = holdings_take();
 		int i = 0;
 
 		while (i < HOLDINGS && now.of[i] <= before->of[i])
@@ -200,9 +167,9 @@ void census_expect(const struct census *before, const char *when)
 	}
 }
 
-void census_print(const struct census *census, const char *label)
+void holdings_print(const struct holdings *holdings, const char *label)
 {
 	printf("%s:", label);
 	for (int i = 0; i < HOLDINGS; i++)
-		printf(" %ld %s%c", census->of[i], names[i], i < HOLDINGS - 1 ? ',' : '\n');
+		printf(" %ld %s%c", holdings->of[i], names[i], i < HOLDINGS - 1 ? ',' : '\n');
 }
