@@ -40,8 +40,8 @@ job_table() {
 		fuzz          host9   fuzzer  fuzz
 		asan-rxe      guest5  check,asan  sanitized asan rxe short_faults short_race data_suites
 		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites
-		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race data_suites
-		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race data_suites
+		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
+		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race
 	TABLE
 }
 

@@ -28,6 +28,7 @@ SCENARIO(an_srq_survives_each_fault)
 {
 	DAT_SRQ_ATTR attr = { .max_recv_dtos = 2, .max_recv_iov = 1 };
 	DAT_EVD_HANDLE recv_evd;
+	DAT_EP_ATTR ep_attr;
 	DAT_LMR_TRIPLET local;
 	DAT_SRQ_HANDLE srq;
 
@@ -37,6 +38,7 @@ SCENARIO(an_srq_survives_each_fault)
 		local = local_at(&r->mem[PASSIVE], 0, 8);
 		memset(r->mem[PASSIVE].bytes, 0, 8);
 		OK(dat_evd_create(r->ia, 4, DAT_HANDLE_NULL, DAT_EVD_DTO_FLAG, &recv_evd));
+		ep_attr = ep_param(r->ep[PASSIVE]).ep_attr;
 		OK(dat_ep_free(r->ep[PASSIVE]));
 		fault_start();
 		STEP(dat_srq_create(r->ia, r->pz, &attr, &srq));
@@ -44,7 +46,7 @@ SCENARIO(an_srq_survives_each_fault)
 		STEP(dat_srq_resize(srq, 100));
 		STEP(dat_srq_post_recv(srq, 1, &local, cookie(1)));
 		STEP(dat_ep_create_with_srq(r->ia, r->pz, recv_evd, r->dto_evd, r->cm_evd, srq,
-					    NULL, &r->ep[PASSIVE]));
+					    &ep_attr, &r->ep[PASSIVE]));
 		REQUIRE(send_to_srq(r, recv_evd) || send_to_srq(r, recv_evd));
 	}
 	rig_close(r, DAT_CLOSE_ABRUPT_FLAG);

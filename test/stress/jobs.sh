@@ -55,6 +55,7 @@ race() { "$build/test/dapl-race"; }
 ring_race() { through_rings race; }
 
 # A guest takes half a second to fork a sanitized process, so there the tests share one.
+# Read the first failure: what it leaves open fails the tests that follow.
 short_faults() { CK_FORK=no DAPL_FAULTS_ONCE=1 faults; }
 short_race() { CK_FORK=no DAPL_RACE_CONNECTIONS=${DAPL_RACE_CONNECTIONS:-100} race; }
 data_suites() {
