@@ -25,7 +25,7 @@ job_table() {
 		provider-shm  host    stock  stock shipped our-provider our-provider
 		cable         pair    check,stock  cable
 		asan-shm      host1   check,asan  sanitized asan built-in all_suites faults race ring_race
-		tsan-shm      host1   check,tsan  sanitized tsan built-in all_but_processes race ring_race
+		tsan-shm      host1   check,tsan  sanitized tsan built-in tsan_suites race ring_race
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
 		provider-rxe  small1  stock  stock rxe our-provider our-provider

@@ -35,9 +35,9 @@ test_dapl_soak_SOURCES = test/stress/holdings.c test/stress/holdings.h test/stre
 
 TESTS += test/stress/native
 
-.PHONY: soak
 soak: libdaplofa.la test/dapl-soak$(EXEEXT)
 	$(srcdir)/test/stress/soak
 endif
 
+.PHONY: soak
 EXTRA_DIST += test/stress/jobs.sh test/stress/native test/stress/soak

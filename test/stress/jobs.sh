@@ -41,11 +41,24 @@ sanitized() { # SANITIZER ADAPTER FUNCTION...
 
 all_suites() { "$build/test/dapl-test" "$@"; }
 
-# ThreadSanitizer dies if the child of a threaded process starts a thread, as one of these does.
-all_but_processes() {
-	local suite status=0
-	for suite in $(all_suites --list | grep -vx processes); do
-		CK_RUN_SUITE=$suite all_suites || status=1
+# What ThreadSanitizer cannot follow. doc/testing.md gives the reasons.
+beyond_tsan='forked_children_do_not_harm_the_parents_traffic
+atomics_return_the_old_value_and_need_their_own_privilege
+target_polls_the_tail_of_a_write_or_a_send_and_reuses_the_slot'
+
+# Check cannot leave a case out, so a suite that has one of those runs case by case.
+tsan_suites() {
+	local suite name names status=0
+	for suite in $(all_suites --list); do
+		names=$(find "$top/test/suites" -name "$suite.c" -exec \
+			sed -n 's/^TEST[_A-Z]*(\([^,)]*\).*/\1/p' {} +)
+		if ! grep -qxF "$beyond_tsan" <<<"$names"; then
+			CK_RUN_SUITE=$suite all_suites || status=1
+			continue
+		fi
+		for name in $names; do
+			grep -qxF "$name" <<<"$beyond_tsan" || CK_RUN_CASE=$name all_suites || status=1
+		done
 	done
 	return "$status"
 }
