@@ -25,5 +25,5 @@ AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
-AC_CONFIG_FILES([Makefile dat/dat2.pc])
+AC_CONFIG_FILES([Makefile dapl-ng.spec dat/dat2.pc])
 AC_OUTPUT

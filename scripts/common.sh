@@ -12,6 +12,7 @@ declare -A packages=(
 	[test]='check g++ perl iproute2 jq valgrind dapl2-utils libdapl2 libdapl-dev clang
 		libclang-rt-dev'
 	[guest]='qemu-system-x86 busybox-static binutils cpio kmod libelf1 xz-utils zstd'
+	[packaging]='abigail-tools build-essential cpio debhelper git rpm rpmlint'
 	[bench]='ucx-utils libfabric-bin gnuplot-nox util-linux'
 	[lint]='clang-format clang-tidy cppcheck shellcheck git'
 )

@@ -23,6 +23,11 @@ job_table() {
 		stock-shm     host    stock  stock built-in ours ours
 		stock-ring    host    stock  through_rings stock built-in ours ours
 		provider-shm  host    stock  stock shipped our-provider our-provider
+		abi           host    abi    packaging abi
+		package-tar   host    check,stock  packaging tarball
+		package-git   host    git,stock  packaging clone
+		package-rpm   host    rpm,stock  packaging rpm
+		package-deb   host    deb,stock  packaging deb
 		cable         pair    check,stock  cable
 		asan-shm      host1   check,asan  sanitized asan built-in all_suites faults race ring_race
 		tsan-shm      host1   check,tsan  sanitized tsan built-in tsan_suites race ring_race
@@ -98,6 +103,20 @@ need_stock() {
 		echo "the stock clients or their libraries are missing: install dapl2-utils"
 	fi
 }
+
+need_programs() { # PROGRAM...
+	local program
+	for program; do command -v "$program" >/dev/null || echo "$program is missing"; done
+}
+
+need_abi() {
+	need_programs abidiff
+	[ "$HOSTTYPE" = x86_64 ] || echo "the ABI's baseline is that of x86-64"
+}
+
+need_git() { [ -e "$top/.git" ] || echo "this is not a git checkout"; }
+need_rpm() { need_programs rpmbuild rpmlint cpio; }
+need_deb() { need_programs dpkg-buildpackage dh; }
 
 need_device() {
 	local netdev
@@ -204,6 +223,8 @@ suites() { # ADAPTER
 	fi
 	"$program"
 }
+
+packaging() { "$top/test/packages/$1" "$build"; } # SCRIPT
 
 leaks() {
 	use_adapter built-in
