@@ -109,14 +109,20 @@ static enum dapl_verdict send_request(struct cma_conn *conn)
 	return DAPL_KEEP;
 }
 
+/* The probe's socket is open for as long as its watch has a callback. */
 void cma_probe_stop(struct cma_conn *conn)
 {
-	if (!conn->probe.active)
+	if (!conn->probe.ready)
 		return;
 	dapl_watch_stop(&conn->probe);
 	close(conn->probe.fd);
+	conn->probe.ready = NULL;
 }
 
+/*
+ * The probe stays open until the handshake is over. If it closed before the peer's siw had taken it
+ * from the queue, the connect that follows would be refused.
+ */
 static void on_probe_answered(struct dapl_watch *watch, uint32_t events)
 {
 	struct cma_conn *conn = container_of(watch, struct cma_conn, probe);
@@ -125,7 +131,7 @@ static void on_probe_answered(struct dapl_watch *watch, uint32_t events)
 
 	(void)events;
 	getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &size);
-	cma_probe_stop(conn);
+	dapl_watch_stop(watch);
 	if (!conn->released &&
 	    (error ? give_up(conn, "connecting", error) : send_request(conn)) == DAPL_DESTROY)
 		cma_conn_destroy(conn);
@@ -149,6 +155,7 @@ static enum dapl_verdict probe(struct cma_conn *conn)
 	    (!connect(fd, &remote->any, dapl_address_size(remote)) || errno == EINPROGRESS) &&
 	    !dapl_watch_start(&conn->probe, fd, EPOLLOUT))
 		return DAPL_KEEP;
+	conn->probe.ready = NULL;
 	error = errno;
 	if (fd >= 0)
 		close(fd);

@@ -130,6 +130,7 @@ void cma_disconnect(struct dapl_conn *base)
 static enum dapl_verdict on_established(struct cma_conn *conn, const struct rdma_cm_event *event)
 {
 	conn->state = CMA_CONNECTED;
+	cma_probe_stop(conn);
 	cma_hold_start(conn);
 	if (conn->conn.ep)
 		dapl_ep_established(conn->conn.ep, cma_event_data(event));

@@ -180,7 +180,7 @@ void cma_device_abandon_all(void)
 				const struct cma_conn *conn =
 					container_of(entry, struct cma_conn, link);
 
-				if (conn->probe.active)
+				if (conn->probe.ready)
 					close(conn->probe.fd);
 			}
 			dapl_list_for_each(entry, &hca_of(member)->cqs) {
