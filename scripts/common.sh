@@ -9,7 +9,7 @@ PATH+=:/usr/sbin:/sbin
 declare -A packages=(
 	[build]='autoconf automake libtool make gcc libc6-dev pkgconf libibverbs-dev librdmacm-dev
 		ibverbs-providers'
-	[test]='check g++ perl iproute2 jq valgrind dapl2-utils libdapl2 libdapl-dev clang
+	[test]='check g++ perl mandoc iproute2 jq valgrind dapl2-utils libdapl2 libdapl-dev clang
 		libclang-rt-dev'
 	[guest]='qemu-system-x86 busybox-static binutils cpio kmod libelf1 xz-utils zstd'
 	[packaging]='abigail-tools build-essential cpio debhelper git rpm rpmlint'
