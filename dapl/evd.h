@@ -146,17 +146,23 @@ static DAPL_INLINE struct dapl_event *dapl_evd_push(struct dapl_evd *evd)
 
 DAT_RETURN dapl_evd_dequeue_polled(struct dapl_cq *cq, DAT_EVENT *event);
 
+DAT_RETURN dapl_evd_unlock_contended(struct dapl_evd *evd, DAT_RETURN ret);
+
 static DAPL_INLINE DAT_RETURN dapl_evd_dequeued(struct dapl_evd *evd)
 {
 	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
-	return dapl_unlock_with(&evd->obj.lock, DAT_SUCCESS);
+	if (unlikely(!dapl_lock_release(&evd->obj.lock)))
+		return dapl_evd_unlock_contended(evd, DAT_SUCCESS);
+	return DAT_SUCCESS;
 }
 
 /* The code is bare, like the others that programs compare without DAT_GET_TYPE(). */
 static DAPL_INLINE DAT_RETURN dapl_evd_was_empty(struct dapl_evd *evd)
 {
 	evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
-	return dapl_unlock_with(&evd->obj.lock, DAT_QUEUE_EMPTY);
+	if (unlikely(!dapl_lock_release(&evd->obj.lock)))
+		return dapl_evd_unlock_contended(evd, DAT_QUEUE_EMPTY);
+	return DAT_QUEUE_EMPTY;
 }
 
 #endif

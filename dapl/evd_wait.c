@@ -45,6 +45,11 @@ static bool fill(struct dapl_evd *evd, DAT_COUNT threshold)
 	return dapl_evd_count(evd) >= threshold;
 }
 
+DAPL_NOINLINE DAT_RETURN dapl_evd_unlock_contended(struct dapl_evd *evd, DAT_RETURN ret)
+{
+	return dapl_unlock_contended_with(&evd->obj.lock, ret);
+}
+
 static DAPL_NOINLINE DAT_RETURN dequeue_queued(struct dapl_evd *evd, DAT_EVENT *event)
 {
 	pop(evd, event);
@@ -101,11 +106,11 @@ DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 
 	if (unlikely(!dapl_trylock(&evd->obj.lock)))
 		return dequeue_contended(evd, event);
-	if (unlikely(!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD) || dapl_load(&evd->duties) ||
-		     !event))
+	if (unlikely(!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD) || !event))
 		return dequeue_and_unlock(evd, event);
-	if (evd->next != evd->end)
-		return dequeue_queued(evd, event);
+	if (dapl_load(&evd->duties) | ((uintptr_t)evd->end ^ (uintptr_t)evd->next))
+		return dapl_load(&evd->duties) ? dequeue_and_unlock(evd, event) :
+						 dequeue_queued(evd, event);
 	return evd->cq->dequeue(evd->cq, event);
 }
 

@@ -50,23 +50,4 @@ static DAPL_INLINE DAT_RETURN dapl_unlock_with(struct dapl_lock *lock, DAT_RETUR
 	return likely(dapl_lock_release(lock)) ? ret : dapl_unlock_contended_with(lock, ret);
 }
 
-static DAPL_INLINE void dapl_unlock_if_set(struct dapl_lock *const *lock)
-{
-	if (*lock)
-		dapl_unlock(*lock);
-}
-
-/*
- * Evaluate @call, and let go of @lock only if the thread is cancelled in it: a soft device's
- * doorbell is a write(), which is a cancellation point. With -fexceptions this costs nothing.
- */
-#define DAPL_UNLOCK_IF_CANCELLED(lock, call)                                                   \
-	({                                                                                     \
-		__attribute__((cleanup(dapl_unlock_if_set), unused)) struct dapl_lock *held_ = \
-			(lock);                                                                \
-		const int result_ = (call);                                                    \
-		held_ = NULL;                                                                  \
-		result_;                                                                       \
-	})
-
 #endif

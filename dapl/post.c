@@ -207,7 +207,7 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 	if (request.op == DAPL_OP_RECEIVE)
 		error = ep->post.receive(ep->conn, seq, iov, request.segments);
 	else
-		error = DAPL_UNLOCK_IF_CANCELLED(&ep->obj.lock,
+		error = DAPL_UNLOCK_IF_CANCELLED(ep->conn,
 						 ep->post.request(ep->conn, seq, &request));
 	ret = error ? not_posted(wq, error, iov, request.segments) : DAT_SUCCESS;
 	if (!ret)

@@ -43,11 +43,11 @@ static DAPL_INLINE DAT_RETURN go_ahead(struct dapl_ep *ep, uint32_t seq, const D
 	ep->counters[counter]++;
 	dapl_wq_fill(&ep->wq[direction_of(op)], seq,
 		     (struct dapl_slot){ .cookie = cookie,
-					 .length = length,
+					 .length = op == DAPL_OP_SEND ? length : 0,
 					 .op = (uint8_t)op,
 					 .flags = (uint8_t)flags });
 	ep->counters[counter + 1] += length;
-	return ep->post.one_and_unlock[direction_of(op)](ep->conn, seq, iov);
+	return ep->conn->post_one[direction_of(op)](ep->conn, seq, iov);
 }
 
 static bool open_shortcut(struct dapl_ep *ep, const DAT_LMR_TRIPLET *iov, enum dapl_op op)
@@ -56,7 +56,7 @@ static bool open_shortcut(struct dapl_ep *ep, const DAT_LMR_TRIPLET *iov, enum d
 	const struct dapl_region *region;
 
 	if (!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP) || !wq->room || wq->slot_flags ||
-	    !ep->post.one_and_unlock[direction_of(op)])
+	    !ep->post.allows_shortcuts)
 		return false;
 	region = dapl_region_find(ep->regions, iov->lmr_context);
 	if (dapl_region_allows(region, iov, ep->pz, dapl_local_rights(op)) ||
@@ -86,19 +86,14 @@ static DAPL_NOINLINE DAT_RETURN look_further(struct dapl_ep *ep, enum dapl_op op
 	return post_slowly(ep, 1, iov, cookie, flags, op);
 }
 
-static DAPL_INLINE DAT_RETURN post_message(struct dapl_ep *ep, DAT_COUNT segments,
-					   const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
-					   DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET *iov,
+				       DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+				       enum dapl_op op)
 {
-	const unsigned int plain = op == DAPL_OP_SEND ? DAT_COMPLETION_SUPPRESS_FLAG : 0;
 	const struct dapl_wq *wq = &ep->wq[direction_of(op)];
 	uint32_t length;
 	uint32_t seq;
 
-	if (unlikely(segments != 1))
-		return post_slowly(ep, segments, iov, cookie, flags, op);
-	if (unlikely(flags & ~plain))
-		return post_slowly(ep, 1, iov, cookie, flags, op);
 	if (unlikely(!iov) || unlikely(!dapl_trylock(&ep->obj.lock)))
 		return post_slowly(ep, 1, iov, cookie, flags, op);
 	if (unlikely(!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP)))
@@ -111,16 +106,28 @@ static DAPL_INLINE DAT_RETURN post_message(struct dapl_ep *ep, DAT_COUNT segment
 	return go_ahead(ep, seq, iov, length, cookie, flags, op);
 }
 
+static DAPL_INLINE bool is_one_with(DAT_COUNT segments, DAT_COMPLETION_FLAGS flags,
+				    DAT_COMPLETION_FLAGS wanted)
+{
+	return !(((unsigned int)segments - 1) | (flags ^ wanted));
+}
+
 DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE ep, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
 			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
 {
-	return post_message(ep, segments, iov, cookie, flags, DAPL_OP_SEND);
+	if (likely(is_one_with(segments, flags, DAT_COMPLETION_DEFAULT_FLAG)))
+		return post_one(ep, iov, cookie, DAT_COMPLETION_DEFAULT_FLAG, DAPL_OP_SEND);
+	if (is_one_with(segments, flags, DAT_COMPLETION_SUPPRESS_FLAG))
+		return post_one(ep, iov, cookie, DAT_COMPLETION_SUPPRESS_FLAG, DAPL_OP_SEND);
+	return post_slowly(ep, segments, iov, cookie, flags, DAPL_OP_SEND);
 }
 
 DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE ep, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
 			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
 {
-	return post_message(ep, segments, iov, cookie, flags, DAPL_OP_RECEIVE);
+	if (likely(is_one_with(segments, flags, DAT_COMPLETION_DEFAULT_FLAG)))
+		return post_one(ep, iov, cookie, DAT_COMPLETION_DEFAULT_FLAG, DAPL_OP_RECEIVE);
+	return post_slowly(ep, segments, iov, cookie, flags, DAPL_OP_RECEIVE);
 }
 
 void dapl_ep_close_shortcuts(struct dapl_ep *ep)

@@ -147,12 +147,7 @@ struct dapl_post_ops {
 		       uint32_t segments);
 
 	int (*request)(struct dapl_conn *conn, uint32_t seq, const struct dapl_request *request);
-	/*
-	 * Optional: a receive, or a send with no flag that concerns the transport, of one segment,
-	 * which may be empty. These end by returning dapl_post_done().
-	 */
-	DAT_RETURN(*one_and_unlock[DAPL_DIRECTIONS])
-	(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov);
+	bool allows_shortcuts; /* plain work may go to the connection's post_one[] instead */
 };
 
 /* What a connection's callbacks return. On DAPL_DESTROY the event thread destroys the record. */
@@ -166,6 +161,12 @@ struct dapl_conn {
 	const struct dapl_post_ops *post;
 	struct dapl_ep *ep;	/* from attach() until release() */
 	struct dapl_lock *lock; /* that EP's */
+	/*
+	 * With that lock: a receive, or a send with no flag that concerns the transport, of one
+	 * segment, which may be empty. These end by returning dapl_post_done().
+	 */
+	DAT_RETURN(*post_one[DAPL_DIRECTIONS])
+	(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov);
 	union dapl_address remote;
 	uint16_t local_port;
 };
@@ -293,5 +294,25 @@ static DAPL_INLINE DAT_RETURN dapl_post_done(struct dapl_conn *conn, enum dapl_d
 	return unlikely(error) ? dapl_post_failed(conn, direction, error) :
 				 dapl_unlock_with(conn->lock, DAT_SUCCESS);
 }
+
+static DAPL_INLINE void dapl_unlock_if_set(const struct dapl_conn *const *conn)
+{
+	if (*conn)
+		dapl_ep_unlock((*conn)->ep);
+}
+
+/*
+ * Evaluate @call, and let go of the EP of @conn only if the thread is cancelled in it: a soft
+ * device's doorbell is a write(), which is a cancellation point. With -fexceptions this costs
+ * nothing.
+ */
+#define DAPL_UNLOCK_IF_CANCELLED(conn, call)                         \
+	({                                                           \
+		__attribute__((cleanup(dapl_unlock_if_set), unused)) \
+		const struct dapl_conn *held_ = (conn);              \
+		const int result_ = (call);                          \
+		held_ = NULL;                                        \
+		result_;                                             \
+	})
 
 #endif

@@ -168,38 +168,45 @@ static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep 
 	dapl_dto_data(&event->data, ep, slot, status, length);
 }
 
-/* Is the post @seq the oldest, at @tail, and is nothing unusual going on? */
-static DAPL_INLINE bool dapl_wq_in_turn(const struct dapl_wq *wq, uint32_t tail, uint16_t seq)
+/* Is nothing unusual going on, and is the post @seq the oldest? Then it is at @tail. */
+static DAPL_INLINE bool dapl_wq_in_turn(const struct dapl_wq *wq, uint16_t seq, uint32_t *tail)
 {
+	if (unlikely(wq->careful))
+		return false;
 	/* Pairs with the post's store of head: a device's queues order nothing in C's eyes. */
 	(void)dapl_load_acquire(&wq->head);
-	return likely(!wq->careful) && likely((uint16_t)tail == seq);
+	*tail = dapl_load(&wq->tail);
+	return likely((uint16_t)*tail == seq);
 }
 
 static DAPL_INLINE uint32_t dapl_wq_moved(struct dapl_wq *wq, const struct dapl_slot *slot,
-					  uint32_t received)
+					  const uint32_t *received)
 {
-	if (slot->op != DAPL_OP_RECEIVE)
+	uint32_t length;
+
+	if (unlikely(slot->op != DAPL_OP_RECEIVE))
 		return slot->length;
+	length = *received;
 	wq->successes++;
-	wq->bytes += received;
-	return received;
+	wq->bytes += length;
+	return length;
 }
 
 /* Upcall: dapl_wq_finish() for a success, with the usual case inline. */
 static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq, uint32_t received)
 {
-	const uint32_t tail = dapl_load(&wq->tail);
-	const struct dapl_slot *slot = dapl_wq_slot(wq, tail);
 	struct dapl_evd *evd = wq->evd;
+	const struct dapl_slot *slot;
+	uint32_t tail;
 
-	if (!dapl_wq_in_turn(wq, tail, seq))
+	if (!dapl_wq_in_turn(wq, seq, &tail))
 		goto slowly;
+	slot = dapl_wq_slot(wq, tail);
 	if (likely(!slot->flags)) {
 		if (unlikely(evd->end == evd->limit))
 			goto slowly;
 		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS,
-			       dapl_wq_moved(wq, slot, received));
+			       dapl_wq_moved(wq, slot, &received));
 		evd->news = true;
 	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
 		goto slowly;
@@ -213,16 +220,20 @@ slowly:
 
 /* Upcall, from a CQ's dequeue(): the same, straight into the consumer's @event. False does nothing.
  */
-static DAPL_INLINE bool dapl_wq_succeed_into(struct dapl_wq *wq, uint16_t seq, uint32_t received,
+static DAPL_INLINE bool dapl_wq_succeed_into(struct dapl_wq *wq, uint16_t seq,
+					     const uint32_t *received, struct dapl_evd *evd,
 					     DAT_EVENT *event)
 {
-	const uint32_t tail = dapl_load(&wq->tail);
-	const struct dapl_slot *slot = dapl_wq_slot(wq, tail);
+	const struct dapl_slot *slot;
+	uint32_t tail;
 
-	if (!dapl_wq_in_turn(wq, tail, seq) || unlikely(slot->flags))
+	if (!dapl_wq_in_turn(wq, seq, &tail))
+		return false;
+	slot = dapl_wq_slot(wq, tail);
+	if (unlikely(slot->flags))
 		return false;
 	event->event_number = DAT_DTO_COMPLETION_EVENT;
-	event->evd_handle = wq->evd;
+	event->evd_handle = evd;
 	dapl_dto_data(&event->event_data, wq->ep, slot, DAT_DTO_SUCCESS,
 		      dapl_wq_moved(wq, slot, received));
 	dapl_store_release(&wq->tail, tail + 1);

@@ -73,6 +73,7 @@ struct cma_cq {
 	/* Guarded by the EVD's lock. */
 	bool watched;
 	struct ibv_wc newest;
+	DAT_EVENT *event; /* the dequeue's: here, it costs no register across the poll */
 	bool woken;
 	bool has_waiter;
 	bool channel_dead;

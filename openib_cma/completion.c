@@ -74,8 +74,9 @@ static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
 
 static DAPL_INLINE bool is_usual(const struct ibv_wc *wc, const struct dapl_wq *wq)
 {
-	return likely(wq) && likely(wc->status == IBV_WC_SUCCESS) &&
-	       likely(!(wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE)));
+	static_assert(IBV_WC_SUCCESS == 0, "one test serves for the status and the flags");
+	return likely(wq) &&
+	       likely(!(wc->status | (wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE))));
 }
 
 static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
@@ -91,20 +92,29 @@ static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 	return count == BATCH;
 }
 
+static DAPL_NOINLINE DAT_RETURN dequeue_unusual(struct cma_cq *cq)
+{
+	report(&cq->newest, 1);
+	return dapl_evd_dequeue_polled(&cq->cq, cq->event);
+}
+
 /* One completion usually makes one event, which need not pass through the EVD's queue. */
 DAT_RETURN cma_dequeue_one_ring(struct dapl_cq *base, DAT_EVENT *event)
 {
 	struct cma_cq *cq = to_cq(base);
 	const struct ibv_wc *wc = &cq->newest;
+	struct dapl_evd *evd;
 	struct dapl_wq *wq;
 
+	cq->event = event;
 	if (ibv_poll_cq(cq->only_ring, 1, &cq->newest) <= 0)
 		return dapl_evd_was_empty(base->evd);
+	evd = base->evd;
 	wq = queue_of(wc)->wq;
-	if (is_usual(wc, wq) && dapl_wq_succeed_into(wq, (uint16_t)wc->wr_id, wc->byte_len, event))
-		return dapl_evd_dequeued(base->evd);
-	report(wc, 1);
-	return dapl_evd_dequeue_polled(base, event);
+	if (is_usual(wc, wq) &&
+	    dapl_wq_succeed_into(wq, (uint16_t)wc->wr_id, &wc->byte_len, evd, cq->event))
+		return dapl_evd_dequeued(evd);
+	return dequeue_unusual(cq);
 }
 
 static DAPL_INLINE bool poll_ring(struct ibv_cq *ring)

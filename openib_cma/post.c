@@ -116,16 +116,6 @@ int cma_post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_req
 	return post(conn, &wr, seq, request->iov, request->segments);
 }
 
-void cma_post_prepare(struct cma_conn *conn)
-{
-	conn->one_receive =
-		(struct ibv_recv_wr){ .wr_id = cma_wr_id(&conn->queue[DAPL_RECEIVES], 0),
-				      .num_sge = 1 };
-	conn->one_send = (struct ibv_send_wr){ .wr_id = cma_wr_id(&conn->queue[DAPL_REQUESTS], 0),
-					       .num_sge = 1,
-					       .opcode = IBV_WR_SEND };
-}
-
 static DAPL_INLINE void set_slot(uint64_t *wr_id, uint16_t seq)
 {
 	memcpy((char *)wr_id + (BYTE_ORDER == LITTLE_ENDIAN ? 0 : sizeof(*wr_id) - sizeof(seq)),
@@ -143,23 +133,44 @@ static DAT_RETURN post_one_receive(struct dapl_conn *base, uint32_t seq, const D
 	return dapl_post_done(base, DAPL_RECEIVES, unlikely(error) ? post_error(error) : 0);
 }
 
+static DAPL_NOINLINE DAT_RETURN post_one_large(struct dapl_conn *base, uint32_t seq,
+					       const DAT_LMR_TRIPLET *iov)
+{
+	struct ibv_send_wr wr;
+
+	wr.opcode = IBV_WR_SEND;
+	wr.send_flags = 0;
+	return dapl_post_done(
+		base, DAPL_REQUESTS,
+		DAPL_UNLOCK_IF_CANCELLED(base, post(to_conn(base), &wr, seq, iov, 1)));
+}
+
 static DAT_RETURN post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
 {
 	struct cma_conn *conn = to_conn(base);
 	int error;
 
+	if (unlikely(iov->segment_length > conn->max_inline))
+		return post_one_large(base, seq, iov);
 	set_slot(&conn->one_send.wr_id, (uint16_t)seq);
 	conn->one_send.sg_list = as_sge(iov);
-	conn->one_send.send_flags = iov->segment_length <= conn->max_inline ?
-					    IBV_SEND_SIGNALED | IBV_SEND_INLINE :
-					    IBV_SEND_SIGNALED;
-	error = DAPL_UNLOCK_IF_CANCELLED(base->lock,
+
+	error = DAPL_UNLOCK_IF_CANCELLED(base,
 					 ibv_post_send(conn->qp, &conn->one_send, &conn->bad_send));
 	return dapl_post_done(base, DAPL_REQUESTS, unlikely(error) ? post_error(error) : 0);
 }
 
-const struct dapl_post_ops cma_post_ops = {
-	cma_post_receive,
-	cma_post_request,
-	{ [DAPL_RECEIVES] = post_one_receive, [DAPL_REQUESTS] = post_one_send }
-};
+void cma_post_prepare(struct cma_conn *conn)
+{
+	conn->one_receive =
+		(struct ibv_recv_wr){ .wr_id = cma_wr_id(&conn->queue[DAPL_RECEIVES], 0),
+				      .num_sge = 1 };
+	conn->one_send = (struct ibv_send_wr){ .wr_id = cma_wr_id(&conn->queue[DAPL_REQUESTS], 0),
+					       .num_sge = 1,
+					       .opcode = IBV_WR_SEND,
+					       .send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE };
+	conn->conn.post_one[DAPL_RECEIVES] = post_one_receive;
+	conn->conn.post_one[DAPL_REQUESTS] = post_one_send;
+}
+
+const struct dapl_post_ops cma_post_ops = { cma_post_receive, cma_post_request, true };

@@ -278,6 +278,8 @@ struct shm_conn *shm_conn_new(struct shm_hca *hca, int socket)
 		return NULL;
 	conn->conn.hca = &hca->hca;
 	conn->conn.post = &shm_post_ops;
+	conn->conn.post_one[DAPL_RECEIVES] = shm_post_one_receive;
+	conn->conn.post_one[DAPL_REQUESTS] = shm_post_one_send;
 	conn->socket = socket;
 	conn->segment_fd = -1;
 	conn->id = shm_new_id(hca);

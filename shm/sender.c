@@ -54,7 +54,7 @@ static DAPL_NOINLINE DAT_RETURN post_any_send(struct dapl_conn *base, uint32_t s
 	return dapl_post_done(base, DAPL_REQUESTS, post_request(base, seq, &request));
 }
 
-static DAT_RETURN post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
+DAT_RETURN shm_post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov)
 {
 	const uint32_t length = iov->segment_length;
 	struct shm_conn *conn = shm_conn_of(base);
@@ -85,11 +85,7 @@ static DAT_RETURN post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_
 	return dapl_post_done(base, DAPL_REQUESTS, 0);
 }
 
-const struct dapl_post_ops shm_post_ops = {
-	shm_post_receive,
-	post_request,
-	{ [DAPL_RECEIVES] = shm_post_one_receive, [DAPL_REQUESTS] = post_one_send }
-};
+const struct dapl_post_ops shm_post_ops = { shm_post_receive, post_request, true };
 
 static DAPL_NOINLINE unsigned int collect(struct shm_conn *conn)
 {

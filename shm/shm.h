@@ -344,6 +344,7 @@ static DAPL_INLINE void shm_ring(struct shm_conn *conn, struct shm_cord *cord)
 
 /* sender.c */
 extern const struct dapl_post_ops shm_post_ops;
+DAT_RETURN shm_post_one_send(struct dapl_conn *base, uint32_t seq, const DAT_LMR_TRIPLET *iov);
 unsigned int shm_sender_poll(struct shm_port *port, bool thorough);
 /* Give the bulk area's pages back if it is idle. False if it is not. */
 bool shm_sender_trim(struct shm_conn *conn);
