@@ -91,7 +91,8 @@ struct cma_mr {
  * the record is freed only after its QP is destroyed and its CQs are emptied.
  */
 struct cma_queue {
-	struct dapl_wq *wq; /* NULL once stopped; guarded by the EVD's lock */
+	struct dapl_wq *wq;	    /* NULL once stopped; guarded by the EVD's lock */
+	struct dapl_wq *never_null; /* that, or cma_no_wq: a dequeue is spared the test */
 	enum dapl_direction direction;
 	bool shared; /* it is an SRQ's, and has no wq */
 	struct cma_cq *cq;
@@ -263,10 +264,17 @@ void cma_cq_disarm(struct dapl_cq *base);
 void cma_cq_wake(struct dapl_cq *base);
 
 /* completion.c */
+extern const struct dapl_wq cma_no_wq;
 bool cma_poll_one_ring(struct dapl_cq *base);
 bool cma_poll_all_rings(struct dapl_cq *base);
 void cma_drain(struct dapl_cq *base);
 DAT_RETURN cma_dequeue_one_ring(struct dapl_cq *base, DAT_EVENT *event);
+
+static inline void cma_queue_set_wq(struct cma_queue *queue, struct dapl_wq *wq)
+{
+	queue->wq = wq;
+	queue->never_null = wq ? wq : (struct dapl_wq *)&cma_no_wq;
+}
 
 /* qp.c */
 DAT_RETURN cma_attach(struct dapl_conn *base, const struct dapl_attachment *to);

@@ -72,11 +72,13 @@ static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
 			       result_of(wc, queue->direction));
 }
 
-static DAPL_INLINE bool is_usual(const struct ibv_wc *wc, const struct dapl_wq *wq)
+/* It is always careful, so it takes no completion the quick way. */
+const struct dapl_wq cma_no_wq = { .careful = 1 };
+
+static DAPL_INLINE bool is_usual(const struct ibv_wc *wc)
 {
 	static_assert(IBV_WC_SUCCESS == 0, "one test serves for the status and the flags");
-	return likely(wq) &&
-	       likely(!(wc->status | (wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE))));
+	return likely(!(wc->status | (wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE))));
 }
 
 static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
@@ -84,7 +86,7 @@ static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 	for (const struct ibv_wc *end = wc + count; wc < end; wc++) {
 		struct dapl_wq *wq = queue_of(wc)->wq;
 
-		if (is_usual(wc, wq))
+		if (likely(wq) && is_usual(wc))
 			dapl_wq_succeed(wq, (uint16_t)wc->wr_id, wc->byte_len);
 		else
 			report_unusual(wc);
@@ -110,8 +112,8 @@ DAT_RETURN cma_dequeue_one_ring(struct dapl_cq *base, DAT_EVENT *event)
 	if (ibv_poll_cq(cq->only_ring, 1, &cq->newest) <= 0)
 		return dapl_evd_was_empty(base->evd);
 	evd = base->evd;
-	wq = queue_of(wc)->wq;
-	if (is_usual(wc, wq) &&
+	wq = queue_of(wc)->never_null;
+	if (is_usual(wc) &&
 	    dapl_wq_succeed_into(wq, (uint16_t)wc->wr_id, &wc->byte_len, evd, cq->event))
 		return dapl_evd_dequeued(evd);
 	return dequeue_unusual(cq);

@@ -42,7 +42,7 @@ static void queue_bind(struct cma_queue *queue, struct dapl_wq *wq)
 	dapl_evd_lock(evd);
 	if (queue->wq)
 		dapl_evd_drain(evd);
-	queue->wq = wq;
+	cma_queue_set_wq(queue, wq);
 	dapl_evd_unlock(evd);
 }
 

@@ -75,6 +75,7 @@ DAT_RETURN cma_srq_create(struct dapl_pd *pd, struct dapl_srq *owner, struct dap
 	}
 	srq->pool.offer = offer;
 	srq->queue.shared = true;
+	cma_queue_set_wq(&srq->queue, NULL);
 	srq->pd = to_pd(pd);
 	srq->pd->users++;
 	srq->pool.capacity = capacity;
