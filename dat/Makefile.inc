@@ -13,13 +13,16 @@ dat2include_HEADERS = \
 	dat/include/dat2/udat_redirection.h \
 	dat/include/dat2/udat_vendor_specific.h
 
-# The dat.conf reader stands alone, so that tests and tools can link it.
-DAT_CONF_FILES = dat/api.h dat/conf.c dat/conf.h dat/conf_file.c dat/text.c dat/text.h
+# The dat.conf reader and the search for ports stand alone, so that tests and tools can link them.
+DAT_CONF_FILES = dat/api.h dat/conf.c dat/conf.h dat/conf_file.c dat/text.c dat/text.h \
+	dat/variables.c dat/variables.h
+DAT_PORTS_FILES = dat/names.c dat/ports.c dat/ports.h dat/private.h
 DAT_CONF_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
 
 lib_LTLIBRARIES += libdat2.la
-libdat2_la_SOURCES = $(DAT_CONF_FILES) dat/builtin.c dat/dispatch.c dat/entries.c dat/handles.c \
-	dat/ia.c dat/internal.h dat/library.c dat/lock.c dat/log.c dat/provider.c dat/strerror.c
+libdat2_la_SOURCES = $(DAT_CONF_FILES) $(DAT_PORTS_FILES) dat/builtin.c dat/dispatch.c \
+	dat/entries.c dat/handles.c dat/ia.c dat/internal.h dat/library.c dat/listing.c dat/lock.c \
+	dat/log.c dat/provider.c dat/strerror.c
 libdat2_la_CPPFLAGS = $(DAT_CONF_CPPFLAGS)
 libdat2_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libdat2_la_LDFLAGS = -version-info 2:0:0 -Wl,--version-script=$(srcdir)/dat/libdat2.map

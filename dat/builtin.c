@@ -1,46 +1,89 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The entries that need no line in dat.conf. */
+/* The entries that need no line in dat.conf. Each is made when its name is first opened. */
 #include <stdio.h>
 #include <string.h>
 
 #include "conf.h"
 #include "internal.h"
+#include "ports.h"
 
-#define ORIGIN "libdat2"
-
-/* Any line counts, so a nondefault one turns a built-in entry off. */
-static bool has_line(const char *name)
+bool dat_builtin_scan(struct dat_ports *ports)
 {
-	for (const struct dat_entry *entry = dat_entries_first(); entry; entry = entry->next)
-		if (entry->library && !strcmp(entry->info.ia_name, name))
+	const int error = dat_ports_scan(ports);
+
+	if (error)
+		dat_log(DAT_LOG_ERROR, "libdat2: cannot look for RDMA ports: %s", strerror(error));
+	return !error;
+}
+
+static bool is_absent(const struct dat_entry *line, const struct dat_ports *ports)
+{
+	return dat_library_kind(line->library) != DAT_LIBRARY_FOREIGN &&
+	       !dat_params_are_shm(line->ia_params) && !dat_port_of_params(ports, line->ia_params);
+}
+
+/* A line can turn the name off, or give it to something else that is here. */
+static bool is_overruled(const struct dat_port_name *wanted, const struct dat_ports *ports)
+{
+	for (const struct dat_entry *e = dat_entries_first(); e; e = e->next) {
+		if (!dat_entry_is_line(e) || strcmp(e->info.ia_name, wanted->name))
+			continue;
+		if (!e->is_default ||
+		    (strcmp(e->ia_params, wanted->ia_params) && !is_absent(e, ports)))
 			return true;
+	}
 	return false;
 }
 
-static void add(const char *name, const char *ia_params)
+static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const char *origin)
 {
 	struct dat_conf_entry conf = {
-		/* A threadsafe entry serves every request. */
-		.info = { "", DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_TRUE },
-		.is_default = true,
-		.library = "libdaplofa.so.2",
-		.ia_params = ia_params,
+		.info = DAT_BUILTIN_INFO,
+		.library = DAT_PROVIDER_LIBRARY,
+		.ia_params = wanted->ia_params,
 	};
 	struct dat_entry *entry;
 
-	if (has_line(name))
-		return;
-	snprintf(conf.info.ia_name, sizeof(conf.info.ia_name), "%s", name);
-	dat_log(DAT_LOG_CONF, ORIGIN ": %s is %s with \"%s\"", name, conf.library, ia_params);
-	entry = dat_entries_add(&conf, ORIGIN);
-	if (entry)
-		entry->built_in = true;
-	else
-		dat_log(DAT_LOG_ERROR, ORIGIN ": out of memory for the entry %s", name);
+	for (entry = dat_entries_first(); entry; entry = entry->next)
+		if (entry->built_in && !strcmp(entry->info.ia_name, wanted->name) &&
+		    !strcmp(entry->ia_params, wanted->ia_params))
+			return entry;
+
+	memcpy(conf.info.ia_name, wanted->name, strlen(wanted->name) + 1);
+	dat_log(DAT_LOG_CONF, "libdat2: %s is %s with \"%s\"", wanted->name, conf.library,
+		conf.ia_params);
+	entry = dat_entries_add(&conf, origin);
+	if (!entry) {
+		dat_log(DAT_LOG_ERROR, "libdat2: out of memory for the entry %s", wanted->name);
+		return NULL;
+	}
+	/* Only now, so that it does not stand for the lines of its name in the listing. */
+	entry->is_default = true;
+	entry->built_in = true;
+	return entry;
 }
 
-void dat_builtin_add_entries(void)
+DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry)
 {
-	/* Last: a program that takes the first adapter that opens should get a real device. */
-	add("ofa-v2-shm", "shm 0");
+	struct dat_port_name wanted = { DAT_SHM_NAME, DAT_SHM_PARAMS };
+	const bool shm = !strcmp(name, DAT_SHM_NAME);
+	struct dat_ports ports = { 0 };
+	DAT_RETURN ret = DAT_SUCCESS;
+	int cancel;
+
+	*entry = NULL;
+	if (dat_entries_overridden() || strncmp(name, DAT_NAME_PREFIX, strlen(DAT_NAME_PREFIX)))
+		return DAT_SUCCESS;
+	if (!shm && !dat_builtin_scan(&ports))
+		return DAT_FAIL(INSUFFICIENT_RESOURCES, RESOURCE_DEVICE);
+
+	cancel = dat_lock();
+	if ((shm || dat_port_of_name(&ports, name, &wanted)) && !is_overruled(&wanted, &ports)) {
+		*entry = find_or_add(&wanted, shm ? DAT_ORIGIN_BUILT_IN : DAT_ORIGIN_FOUND);
+		if (!*entry)
+			ret = DAT_FAIL(INSUFFICIENT_RESOURCES, RESOURCE_MEMORY);
+	}
+	dat_unlock(cancel);
+	dat_ports_free(&ports);
+	return ret;
 }

@@ -8,13 +8,11 @@
 #include <unistd.h>
 
 #include "conf.h"
+#include "variables.h"
 
 const char *dat_conf_override(void)
 {
-	/* The file names code to load, so the caller of a set-uid program may not choose it. */
-	const char *path = secure_getenv("DAT_OVERRIDE");
-
-	return path && *path ? path : NULL;
+	return dat_variable_read(VAR_DAT_OVERRIDE).text;
 }
 
 const char *dat_conf_path(void)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The list of adapters that can be opened, filled from dat.conf on first use. */
+#include <assert.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,10 +14,12 @@
 
 /* All under the lock. Entries are only ever appended: an earlier one is tried first. */
 static struct dat_entry *head, **tail = &head;
-static void *listed; /* a search tree of the listed entries' info */
+static void *listed; /* a search tree of the leaders, by their info */
 static unsigned int holds;
-static bool filled;
+static bool filled, overridden;
 static char *conf_path;
+
+static_assert(!offsetof(struct dat_entry, info), "an entry is its own key");
 
 static int compare_info(const void *left, const void *right)
 {
@@ -49,6 +52,13 @@ DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
 	if (request->is_thread_safe && !entry->info.is_thread_safe)
 		return DAT_THREAD_SAFETY_NOT_FOUND;
 	return DAT_NO_SUBTYPE;
+}
+
+bool dat_entry_is_line(const struct dat_entry *entry)
+{
+	return entry->library && !entry->built_in &&
+	       entry->info.dapl_version_major == DAT_VERSION_MAJOR &&
+	       entry->info.dapl_version_minor == DAT_VERSION_MINOR;
 }
 
 static void free_entry(struct dat_entry *entry)
@@ -87,11 +97,11 @@ struct dat_entry *dat_entries_add(const struct dat_conf_entry *conf, const char 
 	if (!copy_strings(entry, conf, source))
 		goto discard;
 	if (entry->is_default) {
-		DAT_PROVIDER_INFO *const *first = tsearch(&entry->info, &listed, compare_info);
+		struct dat_entry *const *first = tsearch(entry, &listed, compare_info);
 
 		if (!first)
 			goto discard;
-		entry->listed = *first == &entry->info;
+		entry->leader = *first;
 	}
 	*tail = entry;
 	tail = &entry->next;
@@ -147,9 +157,8 @@ void dat_entries_hold(void)
 	const int cancel = dat_lock();
 
 	if (!filled) {
+		overridden = dat_conf_override();
 		read_conf();
-		if (!dat_conf_override())
-			dat_builtin_add_entries();
 	}
 	filled = true;
 	holds++;
@@ -172,6 +181,11 @@ struct dat_entry *dat_entries_first(void)
 const char *dat_entries_source(void)
 {
 	return conf_path ? conf_path : SYSCONFDIR "/dat.conf (absent)";
+}
+
+bool dat_entries_overridden(void)
+{
+	return overridden;
 }
 
 static bool in_use(void)
@@ -207,35 +221,4 @@ __attribute__((destructor)) static void free_entries(void)
 		filled = false;
 	}
 	dat_unlock(cancel);
-}
-
-DAT_RETURN dat_registry_list_providers(DAT_COUNT max, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
-{
-	DAT_RETURN ret = DAT_SUCCESS;
-	DAT_COUNT found = 0;
-	int cancel;
-
-	if (!count)
-		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG2);
-	if (max <= 0)
-		ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG1);
-	else if (!list)
-		ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
-
-	/* Once there is an error, go on counting: that is how callers size their list. */
-	dat_entries_hold();
-	cancel = dat_lock();
-	for (const struct dat_entry *e = head; e && (ret || found < max); e = e->next) {
-		if (!e->listed || (!e->library && !e->table))
-			continue;
-		if (!ret && !list[found])
-			ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
-		if (!ret)
-			*list[found] = e->info;
-		found++;
-	}
-	dat_unlock(cancel);
-	dat_entries_release();
-	*count = found;
-	return ret;
 }

@@ -41,20 +41,20 @@ static DAT_RETURN ask_provider(const DAT_PROVIDER *table, struct open_request *r
 	return ret;
 }
 
-/* The first entry that serves the request, after the given one or from the start. */
+/* The next entry that serves the request, or the first. Built-in ones are looked up apart. */
 static struct dat_entry *next_match(const struct dat_entry *after, const DAT_PROVIDER_INFO *info)
 {
 	const int cancel = dat_lock();
 	struct dat_entry *entry = after ? after->next : dat_entries_first();
 
-	while (entry && dat_entry_mismatch(entry, info))
+	while (entry && (entry->built_in || dat_entry_mismatch(entry, info)))
 		entry = entry->next;
 	dat_unlock(cancel);
 	return entry;
 }
 
 /* No entry serves the request: says what is wrong with the one that comes nearest. */
-static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info)
+static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info, const struct dat_entry *built_in)
 {
 	DAT_RETURN_SUBTYPE why = DAT_NAME_NOT_REGISTERED;
 	const struct dat_entry *nearest = NULL;
@@ -63,6 +63,8 @@ static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info)
 	for (const struct dat_entry *e = dat_entries_first(); e; e = e->next) {
 		const DAT_RETURN_SUBTYPE mismatch = dat_entry_mismatch(e, info);
 
+		if (e->built_in && e != built_in)
+			continue;
 		if (mismatch > why ||
 		    (!nearest && !e->is_default && !strcmp(e->info.ia_name, info->ia_name))) {
 			nearest = e;
@@ -72,8 +74,8 @@ static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info)
 	dat_unlock(cancel);
 
 	if (!nearest)
-		dat_log(DAT_LOG_ERROR, "%s: no entry is named \"%s\"", dat_entries_source(),
-			info->ia_name);
+		dat_log(DAT_LOG_ERROR, "%s: no entry is named \"%s\": run datinfo for the names",
+			dat_entries_source(), info->ia_name);
 	else if (why == DAT_NAME_NOT_REGISTERED)
 		dat_log(DAT_LOG_ERROR, "%s: %s is nondefault, and only default entries open",
 			nearest->origin, info->ia_name);
@@ -88,31 +90,45 @@ static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info)
 	return DAT_CLASS_ERROR | DAT_PROVIDER_NOT_FOUND | why;
 }
 
+static DAT_RETURN try_entry(struct dat_entry *match, struct open_request *request,
+			    struct dat_ia *ia)
+{
+	struct dat_entry *entry = dat_provider_get(match, &request->info);
+	DAT_IA_HANDLE object = NULL;
+	DAT_RETURN ret;
+
+	if (!entry)
+		return DAT_FAIL(PROVIDER_NOT_FOUND, NAME_NOT_REGISTERED);
+	ret = ask_provider(entry->table, request, &object);
+	if (ret)
+		dat_provider_put(entry);
+	else
+		*request->out = dat_ia_publish(ia, entry, object);
+	return ret;
+}
+
 static DAT_RETURN try_entries(struct open_request *request, struct dat_ia *ia)
 {
-	DAT_RETURN failure = DAT_FAIL(PROVIDER_NOT_FOUND, NAME_NOT_REGISTERED);
-	struct dat_entry *match = next_match(NULL, &request->info);
+	DAT_RETURN failure = DAT_FAIL(PROVIDER_NOT_FOUND, NAME_NOT_REGISTERED), ret;
+	struct dat_entry *first = next_match(NULL, &request->info), *built_in;
 
-	if (!match)
-		return explain_miss(&request->info);
-	for (; match; match = next_match(match, &request->info)) {
-		struct dat_entry *entry = dat_provider_get(match, &request->info);
-		DAT_IA_HANDLE object = NULL;
-		DAT_RETURN ret;
-
-		if (!entry)
-			continue;
-		ret = ask_provider(entry->table, request, &object);
-		if (!ret) {
-			*request->out = dat_ia_publish(ia, entry, object);
+	for (struct dat_entry *match = first; match; match = next_match(match, &request->info)) {
+		ret = try_entry(match, request, ia);
+		if (!ret)
 			return DAT_SUCCESS;
-		}
-		dat_provider_put(entry);
 		/* An absent device is the least telling failure. */
 		if (DAT_GET_TYPE(failure) == DAT_PROVIDER_NOT_FOUND)
 			failure = ret;
 	}
-	return failure;
+	if (DAT_GET_TYPE(failure) != DAT_PROVIDER_NOT_FOUND)
+		return failure;
+
+	ret = dat_builtin_find(request->info.ia_name, &built_in);
+	if (ret)
+		return ret;
+	if (built_in && !dat_entry_mismatch(built_in, &request->info))
+		return try_entry(built_in, request, ia);
+	return first ? failure : explain_miss(&request->info, built_in);
 }
 
 static bool is_name(const char *name)
@@ -217,6 +233,16 @@ DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
 DAT_RETURN dat_ia_close_query(DAT_IA_HANDLE handle, va_list *args)
 {
 	return close_handle(handle, DAT_CLOSE_DEFAULT, args);
+}
+
+const char *datp_ia_origin(DAT_IA_HANDLE ia)
+{
+	struct dat_entry *entry = dat_is_small(ia) ? dat_ia_resolve(&ia) : NULL;
+	const char *origin = entry ? entry->origin : NULL;
+
+	if (entry)
+		dat_provider_put(entry);
+	return origin;
 }
 
 /* What the provider of name thinks of other. Fails only if name does not open. */

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "api.h"
+#include "private.h"
 
 #define DAT_FAIL(type, subtype) (DAT_CLASS_ERROR | DAT_##type | DAT_##subtype)
 
@@ -42,6 +43,15 @@ enum dat_entry_state {
 	DAT_ENTRY_STOPPING, /* in the provider's fini */
 };
 
+/* A name's place in the listing. Found ports come after the first of these. */
+enum dat_rank {
+	DAT_RANK_PORT,	/* the first line for a usable port */
+	DAT_RANK_OTHER, /* not an RDMA port of ours */
+	DAT_RANK_ABSENT,
+	DAT_RANK_ALIAS, /* a further line for a usable port */
+	DAT_RANK_HIDDEN,
+};
+
 struct dat_library {
 	void *handle;
 	DAT_PROVIDER_INIT_FUNC init;
@@ -56,10 +66,11 @@ struct dat_entry {
 	char *ia_params;
 	bool is_default;
 	bool built_in;
-	bool listed; /* the first default entry with this info */
+	struct dat_entry *leader; /* the first with this info; null if nondefault or built in */
 
 	/* Under the lock. */
 	struct dat_entry *next;
+	enum dat_rank rank; /* of a leader, in the latest listing */
 	enum dat_entry_state state;
 	struct dat_library loaded;
 	const DAT_PROVIDER *table; /* constant while there are users */
@@ -77,7 +88,10 @@ struct dat_entry *dat_entries_first(void);
 struct dat_entry *dat_entries_add(const struct dat_conf_entry *conf, const char *source);
 /* With a hold. Says where the entries came from. */
 const char *dat_entries_source(void);
+bool dat_entries_overridden(void);
 
+/* Is it a line of dat.conf for this version of the API? */
+bool dat_entry_is_line(const struct dat_entry *entry);
 bool dat_info_equal(const DAT_PROVIDER_INFO *a, const DAT_PROVIDER_INFO *b);
 /* DAT_NO_SUBTYPE if the entry can serve the request; otherwise why not. */
 DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
@@ -85,12 +99,24 @@ DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
 
 /* builtin.c */
 
-/* Under the lock, once dat.conf has been read. */
-void dat_builtin_add_entries(void);
+/* A threadsafe entry serves every request. */
+#define DAT_BUILTIN_INFO                                           \
+	{                                                          \
+		"", DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_TRUE \
+	}
+
+struct dat_ports;
+
+/* Says why, if it fails. */
+bool dat_builtin_scan(struct dat_ports *ports);
+/* With a hold. Looks at the ports as they are now. Succeeds with null if none has this name. */
+DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry);
 
 /* library.c */
 
 bool dat_library_open(const struct dat_entry *entry, struct dat_library *library);
+/* The program has listed the entries, and may now try them all. */
+void dat_library_expect_sweep(void);
 
 /* provider.c: a provider runs while its entry has users */
 

@@ -3,15 +3,18 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "internal.h"
+#include "ports.h"
 
 static const char *own_name;
 static char own_dir[PATH_MAX]; /* absolute, or empty */
+static atomic_bool quiet_about_retired;
 
 /* The loader's name for this library may be relative, and the program may change directory. */
 __attribute__((constructor)) static void find_self(void)
@@ -60,19 +63,36 @@ static void become_global(void)
 
 /*
  * A bare name means LD_LIBRARY_PATH, then the directory of this library, then the system's.
- * A built-in entry means the provider that came with this library, so there its directory is first.
+ * A built-in entry, or a line for a provider that ours replaces, means the provider that came with
+ * this library, so there its directory is first.
  */
 static void *load(const struct dat_entry *entry)
 {
-	const char *name = entry->library;
+	const bool ours =
+		entry->built_in || dat_library_kind(entry->library) == DAT_LIBRARY_REPLACED;
+	const char *name = ours ? DAT_PROVIDER_LIBRARY : entry->library;
 	char path[PATH_MAX];
 
 	become_global();
-	if (*own_dir && !strchr(name, '/') && (entry->built_in || !on_library_path(name)) &&
+	if (*own_dir && !strchr(name, '/') && (ours || !on_library_path(name)) &&
 	    found_in(own_dir, strlen(own_dir), name, path))
 		name = path;
 	dat_log(DAT_LOG_LIBRARIES, "libdat2: loading %s", name);
 	return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+void dat_library_expect_sweep(void)
+{
+	quiet_about_retired = true;
+}
+
+/* The stock dat.conf names the retired library 19 times: only a program that chose it is told. */
+static enum dat_log_type weight_of_loss(const struct dat_entry *entry)
+{
+	if (dat_library_kind(entry->library) == DAT_LIBRARY_RETIRED &&
+	    atomic_exchange(&quiet_about_retired, true))
+		return DAT_LOG_LIBRARIES;
+	return DAT_LOG_ERROR;
 }
 
 bool dat_library_open(const struct dat_entry *entry, struct dat_library *library)
@@ -80,8 +100,8 @@ bool dat_library_open(const struct dat_entry *entry, struct dat_library *library
 	void *handle = load(entry);
 
 	if (!handle) {
-		dat_log(DAT_LOG_ERROR, "%s: cannot load the provider of %s: %s", entry->origin,
-			entry->info.ia_name, dlerror());
+		dat_log(weight_of_loss(entry), "%s: cannot load the provider of %s: %s",
+			entry->origin, entry->info.ia_name, dlerror());
 		return false;
 	}
 	library->init = (DAT_PROVIDER_INIT_FUNC)dlsym(handle, DAT_PROVIDER_INIT_FUNC_STR);

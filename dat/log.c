@@ -3,41 +3,29 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <syslog.h>
 
 #include "internal.h"
+#include "variables.h"
 
 enum {
 	TO_STDERR = 0x1,
 	TO_SYSLOG = 0x2,
 };
 
-static unsigned long setting(const char *name, unsigned long fallback)
-{
-	const char *text = secure_getenv(name);
-	unsigned long value;
-	char *end;
-
-	if (!text)
-		return fallback;
-	value = strtoul(text, &end, 0);
-	return end == text ? fallback : value;
-}
-
 void dat_log(enum dat_log_type type, const char *format, ...)
 {
 	char message[PATH_MAX + 512];
-	unsigned long destination;
+	unsigned int destination;
 	va_list args;
 
-	if (!(setting("DAT_DBG_TYPE", DAT_LOG_ERROR) & type))
+	if (!(dat_variable_read(VAR_DAT_DBG_TYPE).number & type))
 		return;
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
 
-	destination = setting("DAT_DBG_DEST", TO_STDERR);
+	destination = dat_variable_read(VAR_DAT_DBG_DEST).number;
 	if (destination & TO_STDERR)
 		fprintf(stderr, "%s\n", message);
 	if (destination & TO_SYSLOG)

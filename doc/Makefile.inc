@@ -41,3 +41,4 @@ install-data-hook:
 
 uninstall-hook:
 	$(each_man_alias) rm -f "$$alias"; done; done
+EXTRA_DIST += doc/settings.md

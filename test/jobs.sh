@@ -33,6 +33,7 @@ job_table() {
 		tsan-shm      host1   check,tsan  sanitized tsan built-in tsan_suites race ring_race
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
+		ports-guest   small1  stock  found_ports
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
 		registry-rxe  guest3  stock  stock rxe our-registry our-registry
 		client-rxe    guest3  stock  stock rxe ours debian
@@ -55,7 +56,7 @@ job_rows() {
 	if [ -z "${DAPL_TEST_DEVICE:-}" ]; then
 		job_table | awk '$1 != "#"'
 	else
-		job_table | awk '$1 != "#" && $1 !~ /-siw$/ && $2 != "pair" {
+		job_table | awk '$1 != "#" && $1 !~ /-(siw|guest)$/ && $2 != "pair" {
 			if (sub(/-rxe$/, "-device", $1)) { $2 = "host"; $3 = $3 ",device" }
 			sub(/ rxe/, " device")
 			print
@@ -225,6 +226,8 @@ suites() { # ADAPTER
 }
 
 packaging() { "$top/test/packages/$1" "$build"; } # SCRIPT
+
+found_ports() { "$top/test/registry/guest" "$build"; }
 
 leaks() {
 	use_adapter built-in

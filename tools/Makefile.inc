@@ -1,4 +1,4 @@
-# The tools. They use the public API alone, so they run on any provider.
+# The tools. datperf uses the public API alone, so it runs on any provider.
 TOOLS_COMMON = tools/common/json.c tools/common/json.h tools/common/report.c tools/common/report.h
 
 bin_PROGRAMS += datperf
@@ -33,4 +33,28 @@ datperf_SOURCES = \
 	tools/datperf/stats.h \
 	tools/datperf/sweep.c \
 	tools/datperf/sweep.h \
+	$(TOOLS_COMMON)
+
+# It also links the registry's reader and its search for ports, to say why an adapter does not open.
+bin_PROGRAMS += datinfo
+dist_man_MANS += doc/man/datinfo.1 doc/man/dat.conf.5
+datinfo_CPPFLAGS = $(DAT_CONF_CPPFLAGS)
+datinfo_LDADD = libdat2.la -ldl
+datinfo_SOURCES = \
+	tools/datinfo/adapters.c \
+	tools/datinfo/attributes.c \
+	tools/datinfo/check.c \
+	tools/datinfo/commands.h \
+	tools/datinfo/diagnose.c \
+	tools/datinfo/environment.c \
+	tools/datinfo/loopback.c \
+	tools/datinfo/main.c \
+	tools/datinfo/output.c \
+	tools/datinfo/output.h \
+	tools/datinfo/probe.c \
+	tools/datinfo/probe.h \
+	tools/datinfo/survey.c \
+	tools/datinfo/survey.h \
+	$(DAT_CONF_FILES) \
+	$(DAT_PORTS_FILES) \
 	$(TOOLS_COMMON)

@@ -1,9 +1,10 @@
-# Tests of the headers and the registry. They need no device.
-REGISTRY_CHECKS = test/registry/abi test/registry/headers test/registry/install-conf \
-	test/registry/loading test/registry/places test/registry/setuid
+# Tests of the headers and the registry. Only test/registry/guest needs a device.
+REGISTRY_CHECKS = test/registry/abi test/registry/diagnosis test/registry/found \
+	test/registry/headers test/registry/install-conf test/registry/loading \
+	test/registry/places test/registry/setuid
 TESTS += $(REGISTRY_CHECKS)
-EXTRA_DIST += $(REGISTRY_CHECKS) test/registry/abi-probe test/registry/mended.c \
-	test/registry/test.conf
+EXTRA_DIST += $(REGISTRY_CHECKS) test/registry/abi-probe test/registry/guest \
+	test/registry/mended.c test/registry/root.sh test/registry/test.conf
 
 # -rpath makes libtool build a shared library, though it is never installed.
 check_LTLIBRARIES += test/registry/libdattiny.la
@@ -17,6 +18,16 @@ test_registry_list_SOURCES = test/registry/list.c $(DAT_CONF_FILES)
 test_registry_list_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"/prefix/etc"'
 test_registry_cycle_LDFLAGS = -export-dynamic
 test_registry_cycle_LDADD = -ldl
+
+check_PROGRAMS += test/registry/steps test/registry/steps-mock test/registry/datinfo-mock
+test_registry_steps_LDADD = libdat2.la
+test_registry_steps_mock_SOURCES = test/registry/steps.c test/registry/interfaces.c
+test_registry_steps_mock_LDFLAGS = -export-dynamic
+test_registry_steps_mock_LDADD = libdat2.la
+test_registry_datinfo_mock_SOURCES = test/registry/interfaces.c
+test_registry_datinfo_mock_LDFLAGS = -export-dynamic
+test_registry_datinfo_mock_LDADD = $(datinfo_OBJECTS) $(datinfo_LDADD)
+EXTRA_test_registry_datinfo_mock_DEPENDENCIES = datinfo
 
 if HAVE_CHECK
 check_PROGRAMS += test/registry/suite

@@ -1,6 +1,6 @@
 # Tests of the tools and the example, on the same-host transport.
 TOOLS_CHECKS = test/tools/datperf-faults test/tools/datperf-runs test/tools/datperf-usage \
-	test/tools/epoll test/tools/pingpong
+	test/tools/datinfo test/tools/epoll test/tools/pingpong test/tools/settings
 TESTS += $(TOOLS_CHECKS)
 EXTRA_DIST += $(TOOLS_CHECKS) test/tools/common.sh
 
@@ -9,6 +9,12 @@ test_tools_datperf_faulty_SOURCES = $(datperf_SOURCES) test/tools/faulty.c
 test_tools_datperf_faulty_LDFLAGS = \
 	-Wl,--wrap=dat_ep_post_send,--wrap=dat_ep_post_rdma_write,--wrap=dat_ep_post_rdma_read
 test_tools_datperf_faulty_LDADD = libdat2.la
+
+check_PROGRAMS += test/tools/datinfo-faulty
+test_tools_datinfo_faulty_SOURCES = test/tools/short_write.c
+test_tools_datinfo_faulty_LDFLAGS = -Wl,--wrap=dat_ep_post_rdma_write
+test_tools_datinfo_faulty_LDADD = $(datinfo_OBJECTS) $(datinfo_LDADD)
+EXTRA_test_tools_datinfo_faulty_DEPENDENCIES = datinfo
 
 if HAVE_CHECK
 check_PROGRAMS += test/tools/units

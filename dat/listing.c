@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Lists the adapters. Runtimes read only the first few entries and use each that opens, so those
+ * hold one name for every usable port, and a port's other names come last.
+ */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+#include "ports.h"
+
+struct listing {
+	DAT_PROVIDER_INFO **list;
+	DAT_COUNT room, count;
+	DAT_RETURN ret;
+	struct dat_ports ports;
+	bool *named; /* for each record of ports: does a line stand for it? */
+	bool any_usable;
+};
+
+/* Once there is an error, go on counting: that is how callers size their list. */
+static void put(struct listing *l, const DAT_PROVIDER_INFO *info)
+{
+	if (!l->ret && l->count == l->room)
+		return;
+	if (!l->ret && !l->list[l->count])
+		l->ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
+	if (!l->ret)
+		*l->list[l->count] = *info;
+	l->count++;
+}
+
+static void put_rank(struct listing *l, enum dat_rank rank)
+{
+	for (const struct dat_entry *e = dat_entries_first(); e; e = e->next)
+		if (e->leader == e && e->rank == rank && (e->library || e->table))
+			put(l, &e->info);
+}
+
+/* The usable port that an open of this line's name reaches through it, or past it. */
+static const struct dat_port *port_of_line(const struct listing *l, const struct dat_entry *line,
+					   bool past)
+{
+	const struct dat_port *port = dat_port_of_params(&l->ports, line->ia_params);
+	struct dat_port_name found;
+
+	if (past)
+		port = port ? NULL : dat_port_of_name(&l->ports, line->info.ia_name, &found);
+	return dat_port_usable(&l->ports, port) ? port : NULL;
+}
+
+static enum dat_rank rank_of(struct listing *l, const struct dat_entry *entry, bool past)
+{
+	const struct dat_port *port;
+
+	if (!entry->library)
+		return DAT_RANK_OTHER;
+	if (!dat_entry_is_line(entry) || dat_library_kind(entry->library) == DAT_LIBRARY_RETIRED)
+		return DAT_RANK_ABSENT;
+	if (dat_library_kind(entry->library) == DAT_LIBRARY_FOREIGN)
+		return DAT_RANK_OTHER;
+	if (dat_params_are_shm(entry->ia_params))
+		return l->any_usable && !strcmp(entry->info.ia_name, DAT_SHM_NAME) ?
+			       DAT_RANK_HIDDEN :
+			       DAT_RANK_OTHER;
+	port = port_of_line(l, entry, past);
+	if (!port)
+		return DAT_RANK_ABSENT;
+	if (l->named[port - l->ports.port])
+		return DAT_RANK_ALIAS;
+	l->named[port - l->ports.port] = true;
+	return DAT_RANK_PORT;
+}
+
+/* As in an open, the first line of a name that leads anywhere decides, and then the found ports. */
+static void rank_entries(struct listing *l)
+{
+	for (struct dat_entry *e = dat_entries_first(); e; e = e->next)
+		e->rank = DAT_RANK_ABSENT;
+	for (int past = 0; past < 2; past++)
+		for (const struct dat_entry *e = dat_entries_first(); e; e = e->next)
+			if (e->leader && e->leader->rank == DAT_RANK_ABSENT)
+				e->leader->rank = rank_of(l, e, past);
+}
+
+static const struct dat_entry *line_named(const char *name)
+{
+	const struct dat_entry *e = dat_entries_first();
+
+	while (e && (!dat_entry_is_line(e) || strcmp(e->info.ia_name, name)))
+		e = e->next;
+	return e;
+}
+
+static bool is_named(const struct listing *l, size_t record)
+{
+	do {
+		if (l->named[record])
+			return true;
+	} while (++record < l->ports.count && l->ports.port[record].secondary);
+	return false;
+}
+
+/* Under its best name that means nothing else, unless a nondefault line turns that off. */
+static void put_port(struct listing *l, const struct dat_port *port)
+{
+	DAT_PROVIDER_INFO info = DAT_BUILTIN_INFO;
+
+	for (unsigned int form = 0; form < DAT_PORT_NAME_FORMS; form++) {
+		struct dat_port_name own, found;
+		const struct dat_entry *line;
+
+		if (!dat_port_name(&l->ports, port, form, &own) ||
+		    dat_port_of_name(&l->ports, own.name, &found) != port)
+			continue;
+		line = line_named(own.name);
+		if (line && line->is_default)
+			continue;
+		memcpy(info.ia_name, own.name, strlen(own.name) + 1);
+		if (!line)
+			put(l, &info);
+		return;
+	}
+}
+
+static void put_in_order(struct listing *l)
+{
+	DAT_PROVIDER_INFO shm = DAT_BUILTIN_INFO;
+
+	for (size_t i = 0; i < l->ports.count; i++)
+		l->any_usable |= dat_port_usable(&l->ports, &l->ports.port[i]);
+	rank_entries(l);
+
+	put_rank(l, DAT_RANK_PORT);
+	for (size_t i = 0; i < l->ports.count; i++) {
+		const struct dat_port *port = &l->ports.port[i];
+
+		if (!port->secondary && dat_port_usable(&l->ports, port) && !is_named(l, i))
+			put_port(l, port);
+	}
+	put_rank(l, DAT_RANK_OTHER);
+	/* Beside a real port, a runtime would try it for peers on other hosts. */
+	if (!l->any_usable && !line_named(DAT_SHM_NAME)) {
+		memcpy(shm.ia_name, DAT_SHM_NAME, sizeof(DAT_SHM_NAME));
+		put(l, &shm);
+	}
+	put_rank(l, DAT_RANK_ABSENT);
+	put_rank(l, DAT_RANK_ALIAS);
+}
+
+static void put_as_written(struct listing *l)
+{
+	for (struct dat_entry *e = dat_entries_first(); e; e = e->next)
+		e->rank = DAT_RANK_OTHER;
+	put_rank(l, DAT_RANK_OTHER);
+}
+
+/* Runtimes give up on any error, so without the ports the lines are still listed. */
+static bool find_ports(struct listing *l)
+{
+	if (dat_entries_overridden() || !dat_builtin_scan(&l->ports))
+		return false;
+	l->named = calloc(l->ports.count + 1, sizeof(*l->named));
+	if (!l->named)
+		dat_log(DAT_LOG_ERROR, "libdat2: out of memory for the list of RDMA ports");
+	return l->named;
+}
+
+DAT_RETURN dat_registry_list_providers(DAT_COUNT max, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
+{
+	struct listing l = { .list = list, .room = max };
+	bool have_ports;
+	int cancel;
+
+	if (!count)
+		return DAT_FAIL(INVALID_PARAMETER, INVALID_ARG2);
+	if (max <= 0)
+		l.ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG1);
+	else if (!list)
+		l.ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	dat_entries_hold();
+	have_ports = find_ports(&l);
+	dat_lock();
+	if (have_ports)
+		put_in_order(&l);
+	else
+		put_as_written(&l);
+	dat_unlock(PTHREAD_CANCEL_DISABLE);
+	dat_entries_release();
+	free(l.named);
+	dat_ports_free(&l.ports);
+	dat_library_expect_sweep();
+	pthread_setcancelstate(cancel, NULL);
+	*count = l.count;
+	return l.ret;
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The names that dapl 2.1's stock dat.conf taught scripts: those of ports, and of libraries. */
+#include <assert.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "ports.h"
+
+enum form {
+	IWARP,	     /* ofa-v2-iwarp */
+	ROCE,	     /* ofa-v2-cma-roe-eth0 */
+	NETDEV,	     /* ofa-v2-ib0, ofa-v2-ibp1s0 */
+	NTH_IB,	     /* ofa-v2-ib0, on a host whose IPoIB interfaces have other names */
+	DEVICE,	     /* ofa-v2-mlx5_0-1 */
+	DEVICE_UCM,  /* ofa-v2-mlx5_0-1u */
+	DEVICE_SCM,  /* ofa-v2-mlx5_0-1s */
+	DEVICE_ROCE, /* ofa-v2-scm-roe-mlx5_0-1 */
+	FORMS,
+};
+
+static_assert((int)FORMS == (int)DAT_PORT_NAME_FORMS, "callers count the forms");
+
+/* Ports that are down count too, so that a name does not move when a cable is pulled. */
+static bool name_nth_ib(const struct dat_ports *ports, const struct dat_port *port,
+			struct dat_port_name *out)
+{
+	unsigned int nth = 0;
+
+	for (size_t i = 0; i < ports->count; i++) {
+		const struct dat_port *other = &ports->port[i];
+		const char *netdev = other->netdev;
+
+		if (other->link != DAT_LINK_INFINIBAND)
+			continue;
+		if (netdev && !strncmp(netdev, "ib", 2) && isdigit((unsigned char)netdev[2]))
+			return false;
+		nth += other < port && !other->secondary;
+	}
+	snprintf(out->name, sizeof(out->name), DAT_NAME_PREFIX "ib%u", nth);
+	return true;
+}
+
+static bool name_by_netdev(const struct dat_ports *ports, const struct dat_port *port,
+			   enum form form, struct dat_port_name *out)
+{
+	snprintf(out->ia_params, sizeof(out->ia_params), "%s 0",
+		 port->address ? port->address->ifa_name : port->netdev);
+	if (form == NTH_IB)
+		return port->link == DAT_LINK_INFINIBAND && !port->secondary &&
+		       name_nth_ib(ports, port, out);
+	if (form == IWARP) {
+		snprintf(out->name, sizeof(out->name), DAT_NAME_PREFIX "iwarp");
+		return port->link == DAT_LINK_IWARP;
+	}
+	snprintf(out->name, sizeof(out->name), DAT_NAME_PREFIX "%s%s",
+		 form == ROCE ? "cma-roe-" : "", port->netdev);
+	return form == NETDEV || port->link == DAT_LINK_ROCE;
+}
+
+bool dat_port_name(const struct dat_ports *ports, const struct dat_port *port, unsigned int form,
+		   struct dat_port_name *out)
+{
+	const char *suffix = form == DEVICE_UCM ? "u" : form == DEVICE_SCM ? "s" : "";
+
+	if (form < DEVICE)
+		return port->netdev && name_by_netdev(ports, port, form, out);
+	snprintf(out->ia_params, sizeof(out->ia_params), "%s %u", port->device, port->number);
+	snprintf(out->name, sizeof(out->name), DAT_NAME_PREFIX "%s%s-%u%s",
+		 form == DEVICE_ROCE ? "scm-roe-" : "", port->device, port->number, suffix);
+	return !port->secondary && (form != DEVICE_ROCE || port->link == DAT_LINK_ROCE);
+}
+
+const struct dat_port *dat_port_of_name(const struct dat_ports *ports, const char *name,
+					struct dat_port_name *out)
+{
+	const struct dat_port *match = NULL;
+
+	for (size_t i = 0; i < ports->count && !dat_port_usable(ports, match); i++) {
+		const struct dat_port *port = &ports->port[i];
+
+		if (match && !dat_port_usable(ports, port))
+			continue;
+		for (unsigned int form = 0; form < FORMS; form++) {
+			struct dat_port_name candidate;
+
+			if (dat_port_name(ports, port, form, &candidate) &&
+			    !strcmp(candidate.name, name)) {
+				match = port;
+				*out = candidate;
+				break;
+			}
+		}
+	}
+	return match;
+}
+
+enum dat_library_kind dat_library_kind(const char *library)
+{
+	static const struct {
+		const char *stem;
+		enum dat_library_kind kind;
+	} known[] = {
+		{ "libdaplofa.so", DAT_LIBRARY_OURS },
+		{ "libdaploscm.so", DAT_LIBRARY_REPLACED },
+		{ "libdaploucm.so", DAT_LIBRARY_REPLACED },
+		{ "libdaplomcm.so", DAT_LIBRARY_RETIRED },
+	};
+	const char *slash = strrchr(library, '/');
+	const char *file = slash ? slash + 1 : library;
+
+	for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++) {
+		const size_t length = strlen(known[i].stem);
+
+		if (!strncmp(file, known[i].stem, length) &&
+		    (!file[length] || !strncmp(file + length, ".2", 2)))
+			return known[i].kind;
+	}
+	return DAT_LIBRARY_FOREIGN;
+}
+
+bool dat_params_are_shm(const char *ia_params)
+{
+	return !strncmp(ia_params, "shm ", 4);
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The table of environment variables, and their parser. doc/settings.md repeats the table. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "variables.h"
+
+#define ROW(name, type, preset, min, max, meaning) \
+	[VAR_##name] = { #name, DAT_VARIABLE_##type, preset, min, max, meaning }
+
+const struct dat_variable dat_variables[DAT_VARIABLES] = {
+	ROW(DAT_OVERRIDE, PATH, 0, 0, 0,
+	    "The file to read in place of dat.conf. Only its entries exist"),
+	ROW(DAT_DBG_TYPE, MASK, 0x1, 0, UINT_MAX,
+	    "What libdat2 logs: 0x1 errors, 0x2 the file in use, 0x4 entries, 0x8 loading, "
+	    "0x10 registration, 0x20 opens and closes"),
+	ROW(DAT_DBG_DEST, MASK, 0x1, 0, 0x3, "Where libdat2 logs: 0x1 stderr, 0x2 syslog"),
+	ROW(DAPL_DBG_TYPE, MASK, 0x3, 0, UINT_MAX,
+	    "What the provider logs: 0x1 errors, 0x2 warnings, 0x4 EVDs, 0x8 connections, "
+	    "0x10 endpoints, 0x20 devices, 0x100 opens and closes"),
+	ROW(DAPL_DBG_DEST, MASK, 0x1, 0, 0x3, "Where the provider logs: 0x1 stderr, 0x2 syslog"),
+	ROW(DAPL_CM_ARP_TIMEOUT_MS, NUMBER, 4000, 1, 3600000,
+	    "RDMA: milliseconds for one attempt to resolve a peer's address"),
+	ROW(DAPL_CM_ARP_RETRY_COUNT, NUMBER, 15, 0, 10000,
+	    "RDMA: attempts to resolve an address, if they time out"),
+	ROW(DAPL_CM_ROUTE_TIMEOUT_MS, NUMBER, 4000, 1, 3600000,
+	    "RDMA: milliseconds for one attempt to resolve a route"),
+	ROW(DAPL_CM_ROUTE_RETRY_COUNT, NUMBER, 15, 0, 10000,
+	    "RDMA: attempts to resolve a route, if they time out"),
+	ROW(DAPL_CM_TOS, NUMBER, 0, 0, 255,
+	    "RDMA: the IP type of service of a best-effort connect. 0 leaves it unset"),
+	ROW(DAPL_ACK_RETRY, NUMBER, 7, 0, 7,
+	    "InfiniBand, RoCE: resends of a packet that is not acknowledged"),
+	ROW(DAPL_ACK_TIMER, NUMBER, 0, 0, 31,
+	    "InfiniBand, RoCE: wait 4.096 us * 2^N for an acknowledgement. 0 takes the route's value"),
+	ROW(DAPL_RNR_RETRY, NUMBER, 7, 0, 7,
+	    "InfiniBand, RoCE: resends while the peer has no receive posted. 7 means no limit"),
+	ROW(DAPL_RNR_TIMER, NUMBER, 12, 0, 31,
+	    "InfiniBand, RoCE: the pause between those resends, as a verbs code. 12 is 0.64 ms"),
+	ROW(DAPL_MAX_INLINE, NUMBER, 64, 0, 1024,
+	    "RDMA: sends and writes of up to this many bytes go inline"),
+	ROW(DAPL_WR_MAX, NUMBER, 32768, 1, 32768,
+	    "Lowers an adapter's limit on the depth of an endpoint's queues"),
+	ROW(DAPL_IB_MTU, NUMBER, 0, 0, 4096,
+	    "The MTU that an adapter reports, which changes nothing on the wire. 0 takes the port's"),
+	ROW(DAPL_SHM_DIRECT, NUMBER, 1, 0, 1,
+	    "shm: 0 moves all data through shared rings, with no cross-memory access"),
+	ROW(DAPL_SHM_PTRACER, NUMBER, 0, 0, 1,
+	    "shm: 1 lets any process of this user trace this one, which Yama needs for "
+	    "cross-memory access"),
+	ROW(DAPL_WAIT_SPIN_US, NUMBER, 30, 0, 100000,
+	    "shm: microseconds for which a wait polls before it sleeps"),
+};
+
+struct dat_value dat_variable_read(enum dat_variable_id id)
+{
+	const struct dat_variable *variable = &dat_variables[id];
+	/* These name code to load and widen access, so a set-uid program's caller has no say. */
+	const char *text = secure_getenv(variable->name);
+	struct dat_value value = { DAT_VALUE_SET, text, variable->preset };
+	long long number;
+	char *end;
+
+	if (!text || !*text)
+		return (struct dat_value){ DAT_VALUE_DEFAULT, NULL, variable->preset };
+	if (variable->type == DAT_VARIABLE_PATH)
+		return value;
+
+	number = strtoll(text, &end, 0);
+	if (end == text || end[strspn(end, " \t\r\n")]) {
+		value.source = DAT_VALUE_MALFORMED;
+		return value;
+	}
+	if (variable->type == DAT_VARIABLE_MASK)
+		value.number = (unsigned int)number & variable->max;
+	else
+		value.number = (unsigned int)MIN(MAX(number, (long long)variable->min),
+						 (long long)variable->max);
+	if (value.number != number)
+		value.source = DAT_VALUE_CLAMPED;
+	return value;
+}

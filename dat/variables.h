@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The DAT_* and DAPL_* environment variables. Both libraries and datinfo link this one table. */
+#ifndef DAT_VARIABLES_H
+#define DAT_VARIABLES_H
+
+enum dat_variable_id {
+	VAR_DAT_OVERRIDE,
+	VAR_DAT_DBG_TYPE,
+	VAR_DAT_DBG_DEST,
+	VAR_DAPL_DBG_TYPE,
+	VAR_DAPL_DBG_DEST,
+	VAR_DAPL_CM_ARP_TIMEOUT_MS,
+	VAR_DAPL_CM_ARP_RETRY_COUNT,
+	VAR_DAPL_CM_ROUTE_TIMEOUT_MS,
+	VAR_DAPL_CM_ROUTE_RETRY_COUNT,
+	VAR_DAPL_CM_TOS,
+	VAR_DAPL_ACK_RETRY,
+	VAR_DAPL_ACK_TIMER,
+	VAR_DAPL_RNR_RETRY,
+	VAR_DAPL_RNR_TIMER,
+	VAR_DAPL_MAX_INLINE,
+	VAR_DAPL_WR_MAX,
+	VAR_DAPL_IB_MTU,
+	VAR_DAPL_SHM_DIRECT,
+	VAR_DAPL_SHM_PTRACER,
+	VAR_DAPL_WAIT_SPIN_US,
+	DAT_VARIABLES,
+};
+
+enum dat_variable_type {
+	DAT_VARIABLE_NUMBER, /* clamped to its range */
+	DAT_VARIABLE_MASK,   /* loses the bits that max lacks */
+	DAT_VARIABLE_PATH,
+};
+
+struct dat_variable {
+	const char *name;
+	enum dat_variable_type type;
+	unsigned int preset, min, max;
+	const char *meaning;
+};
+
+enum dat_value_source {
+	DAT_VALUE_DEFAULT,
+	DAT_VALUE_SET,
+	DAT_VALUE_CLAMPED,
+	DAT_VALUE_MALFORMED, /* so the default holds */
+};
+
+struct dat_value {
+	enum dat_value_source source;
+	const char *text; /* null if the variable is unset or empty, or the program is set-uid */
+	unsigned int number;
+};
+
+extern const struct dat_variable dat_variables[DAT_VARIABLES];
+
+struct dat_value dat_variable_read(enum dat_variable_id id);
+
+#endif

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Shows the adapters: what each one is, or why it does not open. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/common/report.h"
+#include "tools/datinfo/commands.h"
+
+enum {
+	SUMMARY_KEY_WIDTH = 11
+};
+
+/* The names that this port has with no line. A line may have given one of them away. */
+static bool has_name(const struct survey *survey, const struct dat_port *port, const char *name)
+{
+	struct dat_port_name found;
+
+	for (size_t i = 0; i < survey->lines; i++) {
+		const struct conf_line *line = &survey->line[i];
+		const struct dat_port *other;
+
+		if (strcmp(line->info.ia_name, name) || !is_our_version(&line->info))
+			continue;
+		other = dat_port_of_params(&survey->ports, line->ia_params);
+		if (!line->is_default || (other && other != port) ||
+		    dat_params_are_shm(line->ia_params) ||
+		    dat_library_kind(line->library) == DAT_LIBRARY_FOREIGN)
+			return false;
+	}
+	return dat_port_of_name(&survey->ports, name, &found) == port;
+}
+
+static void put_aliases(struct output *out, const struct survey *survey, const struct probe *probe)
+{
+	const struct dat_port *port = dat_port_of_params(&survey->ports, probe->address);
+	struct dat_port_name alias, previous = { "", "" };
+	const char *key = "aliases";
+
+	if (survey->overridden)
+		port = NULL;
+	begin_array(out, key);
+	for (unsigned int form = 0; port && form < DAT_PORT_NAME_FORMS; form++) {
+		if (!dat_port_name(&survey->ports, port, form, &alias) ||
+		    !strcmp(alias.name, probe->name) || !strcmp(alias.name, previous.name) ||
+		    !has_name(survey, port, alias.name))
+			continue;
+		put_text(out, out->is_json ? NULL : key, alias.name);
+		previous = alias;
+		key = "";
+	}
+	end_array(out);
+}
+
+static void put_summary(struct output *out, const struct survey *survey, const struct probe *probe)
+{
+	static const char *const states[] = {
+		[ADAPTER_OPENS] = "opens",
+		[ADAPTER_ABSENT] = "absent",
+		[ADAPTER_UNREADY] = "unready",
+		[ADAPTER_BROKEN] = "broken",
+	};
+	const char *number = probe_attribute(probe, "DAT_IB_PORT_NUMBER");
+
+	out->key_width = SUMMARY_KEY_WIDTH;
+	print_line(out, "%s", probe->name);
+	if (out->is_json) {
+		put_text(out, "name", probe->name);
+		put_text(out, "state", states[probe->state]);
+	}
+	put_text(out, "origin", probe->origin);
+	put_flag(out, "listed", survey_lists(survey, probe->name));
+	put_flag(out, "opens", probe->state == ADAPTER_OPENS);
+	if (probe->state != ADAPTER_OPENS) {
+		put_text(out, "why", probe->why);
+		put_text(out, "remedy", probe->remedy);
+		return;
+	}
+	put_text(out, "provider", probe->provider.provider_name);
+	put_text(out, "transport", probe_attribute(probe, "DAT_TRANSPORT"));
+	put_text(out, "device", probe_attribute(probe, "DAT_IB_DEVICE_NAME"));
+	if (*number)
+		put_number(out, "port", strtoul(number, NULL, 10));
+	put_text(out, "port_status", probe_attribute(probe, "DAT_IB_PORT_STATUS"));
+	put_text(out, "address", probe->address);
+	put_aliases(out, survey, probe);
+}
+
+/* A stock dat.conf has dozens of these, so each gets one line, and each remedy is given once. */
+static void print_absent(const struct output *out, const struct probe *absent, size_t count)
+{
+	bool *done = calloc(count + 1, sizeof(*done));
+
+	if (!done)
+		fatal("out of memory");
+	for (size_t first = 0; first < count; first++) {
+		if (done[first])
+			continue;
+		print_line(out, "%s", "");
+		print_line(out, "Not on this host (%s):", absent[first].remedy);
+		for (size_t i = first; i < count; i++) {
+			if (strcmp(absent[i].remedy, absent[first].remedy))
+				continue;
+			print_line(out, "    %-24s %s: %s", absent[i].name, absent[i].origin,
+				   absent[i].why);
+			done[i] = true;
+		}
+	}
+	free(done);
+}
+
+static void put_source(struct output *out, const struct survey *survey)
+{
+	if (out->is_json) {
+		put_text(out, "dat_conf", survey->path ? survey->path : "");
+		put_flag(out, "overridden", survey->overridden);
+	} else if (survey->overridden) {
+		print_line(out, "DAT_OVERRIDE is set: only the entries of %s exist.", survey->path);
+	} else if (survey->path) {
+		print_line(out, "dat.conf is %s.", survey->path);
+	} else {
+		print_line(out, "There is no dat.conf, and none is needed.");
+	}
+}
+
+bool show_adapters(struct output *out, const struct survey *survey)
+{
+	struct probe *probes = calloc(survey->names + 1, sizeof(*probes));
+	size_t absent = 0;
+	bool any = false;
+
+	if (!probes)
+		fatal("out of memory");
+	put_source(out, survey);
+	begin_array(out, "adapters");
+	for (size_t i = 0; i < survey->names; i++) {
+		struct probe *probe = &probes[absent];
+
+		probe_open(probe, survey, survey->name[i].text);
+		if (probe->state == ADAPTER_ABSENT && !out->is_json) {
+			absent++;
+			continue;
+		}
+		any |= probe->state == ADAPTER_OPENS;
+		print_line(out, "%s", "");
+		begin_object(out, NULL);
+		put_summary(out, survey, probe);
+		end_object(out);
+		probe_close(probe);
+	}
+	end_array(out);
+	print_absent(out, probes, absent);
+	if (!any) {
+		print_line(out, "%s", "");
+		print_line(out, "No adapter opens.");
+	}
+	free(probes);
+	return any;
+}
+
+bool show_adapter(struct output *out, const struct survey *survey, const char *name)
+{
+	struct probe probe;
+
+	probe_open(&probe, survey, name);
+	put_summary(out, survey, &probe);
+	if (probe.state == ADAPTER_OPENS)
+		put_attributes(out, &probe);
+	probe_close(&probe);
+	return probe.state == ADAPTER_OPENS;
+}
