@@ -22,6 +22,7 @@ struct cma_device {
 	const struct ibv_context *cm_verbs; /* librdmacm's context for the same device */
 	struct ibv_device_attr attr;
 	struct dapl_watch async;
+	struct ibv_cq *spacer; /* siw only */
 	bool iwarp;
 	bool rxe;
 	bool siw;
@@ -154,9 +155,6 @@ struct cma_listener {
 enum {
 	CMA_REJECT_HEADER_SIZE = 4,
 	CMA_SLOT_BITS = 16,
-	/* libsiw cannot map a queue that the kernel puts at one particular offset. The next will
-	 * do. */
-	CMA_CREATE_TRIES = 2,
 };
 
 static inline struct cma_hca *to_hca(struct dapl_hca *hca)

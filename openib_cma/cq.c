@@ -200,8 +200,7 @@ static struct cma_ring *ring_add(struct cma_cq *cq, uint32_t depth)
 	if (cq->rings)
 		size = cq->rings->size * GROWTH;
 	size = MIN(MAX(size, 2 * depth), (uint32_t)MIN(device->attr.max_cqe, LARGE_RING));
-	for (int try = 0; try < CMA_CREATE_TRIES && !ring->verbs; try++)
-		ring->verbs = ibv_create_cq(device->verbs, (int)size, NULL, cq->channel, 0);
+	ring->verbs = ibv_create_cq(device->verbs, (int)size, NULL, cq->channel, 0);
 	if (!ring->verbs) {
 		free(ring);
 		return NULL;

@@ -12,6 +12,11 @@ enum {
 	VENDOR_SIW = 0x626d74
 };
 
+enum {
+	SIW_BAD_OFFSET = 0x90000,
+	SIW_CQE_SIZE = 32
+};
+
 static struct dapl_list devices = { &devices, &devices };
 
 int cma_nonblocking(int fd)
@@ -95,6 +100,26 @@ static void dispatch_async_event(struct dapl_watch *watch, uint32_t events)
 	}
 }
 
+/*
+ * libsiw takes one mmap offset, 0x90000, for "none", and fails a queue that the kernel puts there.
+ * The kernel gives out the lowest free offset, so each later try would fail too. A CQ that is never
+ * used, and is the context's first queue, reaches past that offset.
+ */
+static bool cover_bad_offset(struct cma_device *device)
+{
+	const int entries = SIW_BAD_OFFSET / SIW_CQE_SIZE + 1;
+
+	device->spacer = ibv_create_cq(device->verbs, entries, NULL, NULL, 0);
+	return device->spacer;
+}
+
+static void close_context(const struct cma_device *device)
+{
+	if (device->spacer)
+		ibv_destroy_cq(device->spacer);
+	ibv_close_device(device->verbs);
+}
+
 static DAT_RETURN device_open(const struct ibv_context *cm_verbs, struct cma_device **out)
 {
 	struct cma_device *device = calloc(1, sizeof(*device));
@@ -109,7 +134,9 @@ static DAT_RETURN device_open(const struct ibv_context *cm_verbs, struct cma_dev
 	}
 	device->async.ready = dispatch_async_event;
 	errno = ibv_query_device(device->verbs, &device->attr);
-	if (errno || cma_nonblocking(device->verbs->async_fd) ||
+	device->siw = device->attr.vendor_id == VENDOR_SIW;
+	if (errno || (device->siw && !cover_bad_offset(device)) ||
+	    cma_nonblocking(device->verbs->async_fd) ||
 	    dapl_watch_start(&device->async, device->verbs->async_fd, EPOLLIN)) {
 		ret = dapl_exhausted(DAT_RESOURCE_DEVICE, "set up an RDMA device");
 		goto close_verbs;
@@ -117,14 +144,13 @@ static DAT_RETURN device_open(const struct ibv_context *cm_verbs, struct cma_dev
 	device->cm_verbs = cm_verbs;
 	device->iwarp = cm_verbs->device->transport_type == IBV_TRANSPORT_IWARP;
 	device->rxe = device->attr.vendor_id == VENDOR_RXE;
-	device->siw = device->attr.vendor_id == VENDOR_SIW;
 	dapl_list_init(&device->hcas);
 	dapl_list_add(&devices, &device->link);
 	*out = device;
 	return DAT_SUCCESS;
 
 close_verbs:
-	ibv_close_device(device->verbs);
+	close_context(device);
 free_device:
 	free(device);
 	return ret;
@@ -157,7 +183,7 @@ void cma_device_leave(struct cma_hca *hca)
 		return;
 	dapl_list_del(&device->link);
 	dapl_watch_stop(&device->async);
-	ibv_close_device(device->verbs);
+	close_context(device);
 	if (device->removed) {
 		/* A removal waits for librdmacm's context too, which only a rescan closes. */
 		struct ibv_context **list = rdma_get_devices(NULL);

@@ -9,15 +9,10 @@ enum {
 	RXE_MAX_RETRIES = 6
 };
 
-/*
- * No attribute gives a device's inline limit, so a refusal is answered with a smaller request. The
- * first refusal is answered with the same one: see CMA_CREATE_TRIES.
- */
+/* No attribute gives a device's inline limit, so a refusal is answered with a smaller request. */
 static struct ibv_qp *qp_create(struct cma_conn *conn, const struct ibv_qp_init_attr *wanted)
 {
-	uint32_t max_inline = conn->conn.hca->settings.max_inline;
-
-	for (bool again = true;; again = false) {
+	for (uint32_t max_inline = conn->conn.hca->settings.max_inline;; max_inline /= 2) {
 		struct ibv_qp_init_attr attr = *wanted;
 		struct ibv_qp *qp;
 
@@ -27,10 +22,8 @@ static struct ibv_qp *qp_create(struct cma_conn *conn, const struct ibv_qp_init_
 			conn->max_inline = max_inline;
 			return qp;
 		}
-		if (errno != EINVAL || (!again && !max_inline))
+		if (errno != EINVAL || !max_inline)
 			return NULL;
-		if (!again)
-			max_inline /= 2;
 	}
 }
 

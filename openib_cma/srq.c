@@ -64,10 +64,9 @@ DAT_RETURN cma_srq_create(struct dapl_pd *pd, struct dapl_srq *owner, struct dap
 
 	if (!srq)
 		return dapl_no_memory("create an SRQ");
-	for (int try = 0; try < CMA_CREATE_TRIES && !srq->verbs; try++)
-		srq->verbs = ibv_create_srq(to_pd(pd)->verbs,
-					    &(struct ibv_srq_init_attr){
-						    .attr = { capacity, owner->max_segments, 0 } });
+	srq->verbs = ibv_create_srq(
+		to_pd(pd)->verbs,
+		&(struct ibv_srq_init_attr){ .attr = { capacity, owner->max_segments, 0 } });
 	if (!srq->verbs) {
 		ret = dapl_exhausted(DAT_RESOURCE_SRQ, "create a shared receive queue");
 		free(srq);

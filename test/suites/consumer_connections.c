@@ -132,7 +132,7 @@ static void expect_events(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number, int count
 		expect_event(evd, number);
 }
 
-/* On siw, the first batch already passes the one queue that libsiw cannot map. */
+/* On siw, the first batch already has more queues than fit below the offset that libsiw refuses. */
 TEST(a_thousand_eps_connect_a_hundred_at_a_time)
 {
 	enum {
