@@ -8,14 +8,24 @@
 
 #include "openib_cma/cma.h"
 
-/* The InfiniBand CM's reason for a reject that the other end's software made. */
+/* The InfiniBand CM's reasons for a reject: no listener, or the other end's software. */
 enum {
+	IB_NO_SERVICE = 8,
 	IB_CONSUMER_REJECT = 28
 };
 
 /* A host that drops this many SYNs, over about a minute, is unreachable. */
 enum {
 	PROBE_SYNS = 5
+};
+
+/*
+ * NetPIPE connects while its server is still on the way to listen. So the lack of a listener is
+ * final only after pauses of 32, 64 and 128 ms.
+ */
+#define FIRST_PAUSE (32 * DAPL_MSEC)
+enum {
+	PAUSES = 3
 };
 
 static enum dapl_verdict give_up(struct cma_conn *conn, const char *step, int error)
@@ -101,7 +111,7 @@ static enum dapl_verdict send_request(struct cma_conn *conn)
 	const struct dapl_private_data data = { conn->private_data, conn->private_size };
 	struct rdma_conn_param param = cma_conn_param(conn, data);
 
-	if (cma_qp_init(conn))
+	if (!conn->pauses && cma_qp_init(conn))
 		return give_up(conn, "setting up the queue pair", errno);
 	if (rdma_connect(conn->id, &param))
 		return give_up(conn, "connecting", errno);
@@ -192,12 +202,37 @@ enum dapl_verdict cma_on_response(struct cma_conn *conn, const struct rdma_cm_ev
 	return DAPL_KEEP;
 }
 
+/* An id makes one request. The QP has not left its first state, and keeps its receives. */
+static void ask_again(struct dapl_timer *timer)
+{
+	struct cma_conn *conn = container_of(timer, struct cma_conn, pause);
+	struct rdma_cm_id *id;
+
+	if (conn->released)
+		return;
+	if (rdma_create_id(to_hca(conn->conn.hca)->channel, &id, conn, RDMA_PS_TCP)) {
+		cma_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+		return;
+	}
+	rdma_destroy_id(conn->id);
+	conn->id = id;
+	conn->retries = 0;
+	resolve_address(conn);
+}
+
 /* The status alone proves nothing: an id that is destroyed unanswered gives the same. */
 enum dapl_verdict cma_on_rejected(struct cma_conn *conn, const struct rdma_cm_event *event)
 {
 	const struct dapl_private_data data = cma_event_data(event);
 	const bool iwarp = to_hca(conn->conn.hca)->device->iwarp;
 
+	if (conn->conn.ep && conn->state == CMA_CONNECTING && !iwarp &&
+	    event->status == IB_NO_SERVICE && conn->pauses < PAUSES) {
+		conn->state = CMA_IDLE;
+		conn->pause.expired = ask_again;
+		dapl_timer_start(&conn->pause, dapl_now() + (FIRST_PAUSE << conn->pauses++));
+		return DAPL_KEEP;
+	}
 	if (!conn->conn.ep || conn->state != CMA_CONNECTING ||
 	    (!iwarp && event->status != IB_CONSUMER_REJECT) || data.size < CMA_REJECT_HEADER_SIZE ||
 	    memcmp(data.data, CMA_REJECT_HEADER, CMA_REJECT_HEADER_SIZE))

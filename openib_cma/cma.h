@@ -138,6 +138,8 @@ struct cma_conn {
 	uint8_t reads_out;
 	uint8_t tos;
 	unsigned int retries;
+	unsigned int pauses;
+	struct dapl_timer pause; /* before it asks again where nobody listened */
 	struct dapl_watch probe;
 	struct cma_hold *hold; /* written under the EP's lock too, while there is an EP */
 	uint8_t private_size;

@@ -17,6 +17,7 @@ void cma_conn_destroy(struct cma_conn *conn)
 	dapl_log(DAPL_LOG_CM, "destroying the connection with %s",
 		 dapl_address_format(&conn->conn.remote).text);
 	dapl_job_cancel(&conn->reap);
+	dapl_timer_stop(&conn->pause);
 	cma_probe_stop(conn);
 	cma_qp_destroy(conn);
 	if (conn->id)
