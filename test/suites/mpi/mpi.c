@@ -85,7 +85,7 @@ static void all_to_all(struct rank *r, int round)
 {
 	for_each_peer(r, peer) {
 		rank_connect(r, peer);
-		rank_await(r, r->links[peer].state == LINK_UP);
+		rank_await(r, rank_may_speak(r, peer));
 		if (round % 3)
 			write_to(r, peer, round);
 		send_to(r, peer, round);

@@ -87,6 +87,13 @@ void rank_connect(struct rank *r, int peer)
 	link->state = LINK_CONNECTING;
 }
 
+/* iWARP lets no data overtake the handshake, which on a busy siw can outlast the provider's hold.
+ */
+bool rank_may_speak(const struct rank *r, int peer)
+{
+	return r->links[peer].state == LINK_UP && (!r->iwarp || r->job->established[peer][r->id]);
+}
+
 static DAT_RETURN link_accept(struct rank *r, int peer, DAT_CR_HANDLE cr)
 {
 	struct greeting greeting = greeting_for(r, peer);
@@ -135,8 +142,10 @@ static void on_rejected(struct rank *r, int peer)
 		OK(link_accept(r, peer, link->crossed));
 }
 
-static void on_established(struct link *link, const DAT_CONNECTION_EVENT_DATA *data)
+static void on_established(struct rank *r, int peer, const DAT_CONNECTION_EVENT_DATA *data)
 {
+	struct link *link = &r->links[peer];
+
 	if (data->private_data_size) {
 		ck_assert_int_eq(link->state, LINK_CONNECTING);
 		link->remote = greeting_in(data->private_data, data->private_data_size).written;
@@ -144,6 +153,7 @@ static void on_established(struct link *link, const DAT_CONNECTION_EVENT_DATA *d
 		ck_assert_int_eq(link->state, LINK_ACCEPTING);
 	}
 	link->state = LINK_UP;
+	r->job->established[r->id][peer] = true;
 }
 
 static void on_connection_event(struct rank *r, const DAT_EVENT *event)
@@ -158,7 +168,7 @@ static void on_connection_event(struct rank *r, const DAT_EVENT *event)
 		on_rejected(r, peer_of(r, data->ep_handle));
 		break;
 	case DAT_CONNECTION_EVENT_ESTABLISHED:
-		on_established(&r->links[peer_of(r, data->ep_handle)], data);
+		on_established(r, peer_of(r, data->ep_handle), data);
 		break;
 	default:
 		ck_abort_msg("rank %d got event %#x about rank %d", r->id, event->event_number,
@@ -235,11 +245,13 @@ void rank_disconnect(struct rank *r)
 static void rank_open(struct rank *r)
 {
 	DAT_CONN_QUAL qual = 1024 + getpid();
-	DAT_IA_ATTR attr;
+	struct side adapter;
 	DAT_RETURN ret;
 
 	OK(dat_ia_open(test_ia_name(), SIDE_QLEN, &r->async_evd, &r->ia));
-	OK(dat_ia_query(r->ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL));
+	OK(dat_ia_query(r->ia, NULL, DAT_IA_FIELD_ALL, &adapter.attr, DAT_PROVIDER_FIELD_ALL,
+			&adapter.provider));
+	r->iwarp = transport_is(&adapter, "iWARP");
 	OK(dat_pz_create(r->ia, &r->pz));
 	OK(dat_evd_create(r->ia, DTO_QLEN, NULL, DAT_EVD_DTO_FLAG, &r->dto_evd));
 	OK(dat_evd_create(r->ia, SIDE_QLEN, NULL, DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG,
@@ -248,7 +260,7 @@ static void rank_open(struct rank *r)
 				     &r->psp)) == DAT_CONN_QUAL_IN_USE)
 		qual += 1024;
 	OK(ret);
-	r->job->listeners[r->id].address = *attr.ia_address_ptr;
+	r->job->listeners[r->id].address = *adapter.attr.ia_address_ptr;
 	r->job->listeners[r->id].qual = qual;
 	rank_barrier(r);
 }

@@ -15,6 +15,7 @@ struct job {
 	int size;
 	atomic_int arrivals; /* at barriers */
 	atomic_int crossings;
+	atomic_bool established[MAX_RANKS][MAX_RANKS];
 	struct {
 		struct sockaddr address;
 		DAT_CONN_QUAL qual;
@@ -53,6 +54,7 @@ struct rank {
 	struct job *job;
 	int id;
 	int barriers;
+	bool iwarp;
 	DAT_IA_HANDLE ia;
 	DAT_PZ_HANDLE pz;
 	DAT_EVD_HANDLE async_evd, connection_evd, dto_evd;
@@ -65,6 +67,7 @@ int job_run(int size, void (*body)(struct rank *r));
 
 /* Start to connect, unless one of the two has done so. */
 void rank_connect(struct rank *r, int peer);
+bool rank_may_speak(const struct rank *r, int peer);
 void rank_post_receive(struct rank *r, int peer, int turn);
 /* Deal with every event that is there. */
 void rank_progress(struct rank *r);
