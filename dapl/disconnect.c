@@ -10,6 +10,10 @@
 #define PATIENCE (250 * DAPL_MSEC)
 /* How long a graceful disconnect waits for the peer's answer, while nothing is received. */
 #define FAREWELL_LIMIT (4 * DAPL_SEC)
+/* Where a disconnect cuts the peer off unannounced, it waits until nothing has come for this long.
+ */
+#define LINGER (100 * DAPL_MSEC)
+#define MAX_LINGERS (FAREWELL_LIMIT / LINGER)
 
 static const char *const op_names[] = {
 	[DAPL_OP_SEND] = "send",
@@ -91,6 +95,7 @@ static void tear_down(struct dapl_ep *ep, bool report)
 	dapl_job_cancel(&ep->job);
 	ep->watching = false;
 	ep->peer_closing = false;
+	ep->lingers = 0;
 	ep->ending = DAPL_ENDING_NONE;
 
 	dapl_lock(&ep->obj.lock);
@@ -187,6 +192,20 @@ static void say_farewell(struct dapl_ep *ep)
 	ep->conn->hca->transport->disconnect(ep->conn);
 }
 
+/* Our requests are done. The peer may be in the middle of its own, for which we hold receives. */
+static void end_drain(struct dapl_ep *ep)
+{
+	const struct dapl_wq *receives = &ep->wq[DAPL_RECEIVES];
+
+	if (!ep->conn->hca->closes_unannounced || ep->lingers++ == MAX_LINGERS ||
+	    !(receives->srq || dapl_wq_outstanding(receives))) {
+		say_farewell(ep);
+		return;
+	}
+	ep->ending = DAPL_ENDING_LINGER;
+	wait_for_progress(ep, DAPL_RECEIVES, LINGER);
+}
+
 /* Let the requests that are posted by now finish, whether or not the consumer polls for them. */
 static void start_drain(struct dapl_ep *ep)
 {
@@ -195,7 +214,7 @@ static void start_drain(struct dapl_ep *ep)
 	if (dapl_wq_outstanding(wq))
 		dapl_evd_collect(wq->evd);
 	if (!dapl_wq_outstanding(wq)) {
-		say_farewell(ep);
+		end_drain(ep);
 		return;
 	}
 	ep->ending = DAPL_ENDING_DRAIN;
@@ -232,7 +251,7 @@ void dapl_ep_attend(struct dapl_job *job)
 	} else if (found.failure.status || (found.flushed && !established(ep))) {
 		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
 	} else if (ep->ending == DAPL_ENDING_DRAIN && (!found.draining || found.flushed)) {
-		say_farewell(ep);
+		end_drain(ep);
 	} else if (ep->ending == DAPL_ENDING_NONE && found.flushed) {
 		/* Usually the peer has disconnected, and word of it is on its way. */
 		ep->ending = DAPL_ENDING_SUSPECT;
@@ -245,7 +264,7 @@ static void drain_timer_expired(struct dapl_ep *ep)
 	const struct findings found = inspect(ep);
 
 	if (!found.draining || (ep->state == DAT_EP_STATE_CONNECTED && stalled(ep, DAPL_REQUESTS)))
-		say_farewell(ep);
+		end_drain(ep);
 	else
 		wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
 }
@@ -259,10 +278,20 @@ void dapl_ep_timer_expired(struct dapl_timer *timer)
 		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_TIMED_OUT);
 		break;
 	case DAPL_ENDING_SUSPECT:
+		dapl_error(
+			"the device gave up on a connection without saying why: peer %s, device %s",
+			dapl_address_format(&ep->remote).text, ep->conn->hca->device);
 		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_BROKEN);
 		break;
 	case DAPL_ENDING_DRAIN:
 		drain_timer_expired(ep);
+		break;
+	case DAPL_ENDING_LINGER:
+		dapl_evd_collect(ep->wq[DAPL_RECEIVES].evd);
+		if (stalled(ep, DAPL_RECEIVES))
+			say_farewell(ep);
+		else
+			end_drain(ep);
 		break;
 	case DAPL_ENDING_FAREWELL:
 		if (stalled(ep, DAPL_RECEIVES))

@@ -31,7 +31,8 @@ enum dapl_ep_ending {
 	DAPL_ENDING_NONE,
 	DAPL_ENDING_SUSPECT,  /* the device has given up, and has not said why yet */
 	DAPL_ENDING_DRAIN,    /* our requests are finishing */
-	DAPL_ENDING_FAREWELL, /* they have, and the peer was told */
+	DAPL_ENDING_LINGER,   /* they have, and the peer's may still be coming */
+	DAPL_ENDING_FAREWELL, /* the peer was told */
 };
 
 struct dapl_ep {
@@ -59,6 +60,7 @@ struct dapl_ep {
 	struct dapl_evd *connect_evd;
 	enum dapl_ep_ending ending;
 	bool peer_closing;
+	uint8_t lingers;
 	bool watching;	   /* the request EVD, for the drain */
 	uint32_t progress; /* a queue's tail when the timer was set */
 	struct dapl_timer timer;
