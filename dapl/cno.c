@@ -119,8 +119,11 @@ void dapl_cno_detach(struct dapl_cno *cno, const struct dapl_evd *evd)
 static DAT_RETURN cno_new(struct dapl_ia *ia, struct dapl_agent *agent, int fd,
 			  DAT_CNO_HANDLE *handle)
 {
-	struct dapl_cno *cno = dapl_object_alloc(DAT_HANDLE_TYPE_CNO, sizeof(*cno));
+	struct dapl_cno *cno;
 
+	if (ia->failed)
+		return DAPL_DEVICE_GONE;
+	cno = dapl_object_alloc(DAT_HANDLE_TYPE_CNO, sizeof(*cno));
 	if (!cno)
 		return dapl_no_memory("create a CNO");
 	cno->agent = agent;

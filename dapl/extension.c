@@ -32,7 +32,10 @@ void dapl_event_extend(DAT_EVENT *event)
 
 static DAT_RETURN post_write_immediate(DAT_EP_HANDLE ep, va_list args)
 {
-	struct dapl_post post = { .request.op = DAPL_OP_WRITE_IMMEDIATE, .flags_position = 7 };
+	struct dapl_post post = { .request.op = DAPL_OP_WRITE_IMMEDIATE,
+				  .iov_position = 3,
+				  .remote_position = 5,
+				  .flags_position = 7 };
 
 	post.segments = va_arg(args, DAT_COUNT);
 	post.iov = va_arg(args, const DAT_LMR_TRIPLET *);
@@ -45,13 +48,16 @@ static DAT_RETURN post_write_immediate(DAT_EP_HANDLE ep, va_list args)
 
 static DAT_RETURN post_atomic(DAT_EP_HANDLE ep, enum dapl_op op, va_list args)
 {
-	struct dapl_post post = { .request.op = op, .segments = 1, .flags_position = 6 };
+	const int iov_position = op == DAPL_OP_COMPARE_SWAP ? 4 : 3;
+	struct dapl_post post = { .request.op = op,
+				  .segments = 1,
+				  .iov_position = iov_position,
+				  .remote_position = iov_position + 2,
+				  .flags_position = iov_position + 3 };
 
 	post.request.operand = va_arg(args, DAT_UINT64);
-	if (op == DAPL_OP_COMPARE_SWAP) {
+	if (op == DAPL_OP_COMPARE_SWAP)
 		post.request.swap = va_arg(args, DAT_UINT64);
-		post.flags_position++;
-	}
 	post.iov = va_arg(args, const DAT_LMR_TRIPLET *);
 	post.cookie = va_arg(args, DAT_DTO_COOKIE);
 	dapl_post_aim(&post, va_arg(args, const DAT_RMR_TRIPLET *));

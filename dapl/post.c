@@ -105,7 +105,9 @@ DAT_RETURN dapl_post_gather(struct dapl_regions *regions, const struct dapl_pz *
 		ret = dapl_region_allows(dapl_region_find(regions, segment.lmr_context), &segment,
 					 pz, dapl_local_rights(request->op));
 		if (ret)
-			return ret;
+			return DAT_GET_TYPE(ret) == DAT_INVALID_PARAMETER ?
+				       DAPL_BAD_ARG(post->iov_position) :
+				       ret;
 		if (reads && segment.segment_length > post->remote_length - length)
 			segment.segment_length = (uint32_t)(post->remote_length - length);
 		length += segment.segment_length;
@@ -136,15 +138,15 @@ static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 	if ((uint32_t)post->segments > max)
 		return DAPL_BAD_ARG(2);
 	if (post->segments && !post->iov)
-		return DAPL_BAD_ARG(3);
+		return DAPL_BAD_ARG(post->iov_position);
 	if (post->remote_missing)
-		return DAPL_BAD_ARG(post->flags_position - 1);
+		return DAPL_BAD_ARG(post->remote_position);
 	if ((op == DAPL_OP_WRITE_IMMEDIATE && !hca->immediate_data) ||
 	    (dapl_op_is_atomic(op) && !hca->atomics) ||
 	    (post->request.invalidate && !hca->ep_windows))
 		return DAPL_UNSUPPORTED;
 	if (dapl_op_is_atomic(op) && post->request.remote_address % sizeof(uint64_t))
-		return DAPL_BAD_ARG(post->flags_position - 1);
+		return DAPL_BAD_ARG(post->remote_position);
 	return check_flags(ep, post);
 }
 

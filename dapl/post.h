@@ -18,7 +18,9 @@ struct dapl_post {
 	bool has_remote;
 	bool remote_missing;
 	DAT_SEG_LENGTH remote_length;
-	int flags_position; /* among the call's arguments; the remote triplet is just before */
+	int iov_position; /* these three are places among the call's arguments */
+	int remote_position;
+	int flags_position;
 };
 
 static inline struct dapl_post dapl_post_local(enum dapl_op op, DAT_COUNT segments,
@@ -30,6 +32,8 @@ static inline struct dapl_post dapl_post_local(enum dapl_op op, DAT_COUNT segmen
 		.iov = iov,
 		.segments = segments,
 		.cookie = cookie,
+		.iov_position = 3,
+		.remote_position = flags_position - 1,
 		.flags_position = flags_position,
 	};
 }
