@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "internal.h"
 #include "ports.h"
@@ -38,6 +39,13 @@ static void put_rank(struct listing *l, enum dat_rank rank)
 			put(l, &e->info);
 }
 
+/* A line that outlived the installation that it points to must not stand for its port. */
+static bool is_stranded(const struct dat_entry *line)
+{
+	return dat_library_kind(line->library) == DAT_LIBRARY_OURS && strchr(line->library, '/') &&
+	       access(line->library, F_OK);
+}
+
 /* The usable port that an open of this line's name reaches through it, or past it. */
 static const struct dat_port *port_of_line(const struct listing *l, const struct dat_entry *line,
 					   bool past)
@@ -47,6 +55,8 @@ static const struct dat_port *port_of_line(const struct listing *l, const struct
 
 	if (past)
 		port = port ? NULL : dat_port_of_name(&l->ports, line->info.ia_name, &found);
+	else if (port && is_stranded(line))
+		port = NULL;
 	return dat_port_usable(&l->ports, port) ? port : NULL;
 }
 
