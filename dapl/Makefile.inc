@@ -57,6 +57,8 @@ libdaplofa_la_SOURCES = \
 	dapl/watermark.c \
 	dapl/wq.c \
 	dapl/wq.h \
+	dat/variables.c \
+	dat/variables.h \
 	openib_cma/active.c \
 	openib_cma/adapter.c \
 	openib_cma/cma.h \
