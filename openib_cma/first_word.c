@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* On siw, keep the side that accepted from speaking before the other side listens. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,8 +10,11 @@
  * iWARP has the side that connects send first. Programs written for InfiniBand do not know that,
  * and siw fails a connect if data arrives before it has read the peer's reply. Nothing on the wire
  * says when it has. So requests wait here until the peer has sent something, or has had this long.
+ * A peer on this host shares our load and may need longer, but then its socket shows that.
  */
 #define HOLD_TIME (50 * DAPL_MSEC)
+/* By then its connect has failed in any case. */
+#define HOLD_LIMIT (10 * DAPL_SEC)
 
 enum {
 	SIW_MAX_SEGMENTS = 6
@@ -26,12 +30,20 @@ struct held_request {
 struct cma_hold {
 	struct cma_conn *conn;
 	struct dapl_timer timer;
+	struct dapl_job review;
+	uint64_t limit;
+	bool ripe; /* its time is up, and the next request is to be reviewed at once */
 	const struct dapl_wq *receives;
 	uint32_t first_receive;
 	bool over;
 	uint32_t count;
 	struct held_request requests[];
 };
+
+static bool peer_has_spoken(const struct cma_hold *hold)
+{
+	return dapl_load(&hold->receives->tail) != hold->first_receive;
+}
 
 static int let_go(struct cma_hold *hold)
 {
@@ -57,25 +69,80 @@ static int post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_
 	held->request = *request;
 	held->request.iov = held->iov;
 	memcpy(held->iov, request->iov, request->segments * sizeof(*request->iov));
-	return dapl_load(&hold->receives->tail) != hold->first_receive ? let_go(hold) : 0;
+	if (hold->ripe)
+		dapl_job_queue(&hold->review);
+	return peer_has_spoken(hold) ? let_go(hold) : 0;
 }
 
 static const struct dapl_post_ops holding_ops = { .receive = cma_post_receive,
 						  .request = post_request };
 
-static void expired(struct dapl_timer *timer)
+/* A line of the kernel's table reads "N: ADDRESS:PORT ADDRESS:PORT STATE UNSENT:UNREAD ...". */
+static bool reply_is_unread(const struct cma_conn *conn)
 {
-	struct cma_hold *hold = container_of(timer, struct cma_hold, timer);
+	FILE *table = fopen(conn->conn.remote.any.sa_family == AF_INET ? "/proc/net/tcp" :
+									 "/proc/net/tcp6",
+			    "re");
+	unsigned long unread = 0;
+	char line[256];
+
+	if (!table)
+		return false;
+	while (!unread && fgets(line, sizeof(line), table)) {
+		unsigned long values[3] = { 0 };
+		const char *colon = strchr(line, ':');
+
+		for (size_t i = 0; colon && i < ARRAY_SIZE(values); i++) {
+			colon = strchr(colon + 1, ':');
+			values[i] = colon ? strtoul(colon + 1, NULL, 16) : 0;
+		}
+		if (values[0] == dapl_address_port(&conn->conn.remote) &&
+		    values[1] == ntohs(rdma_get_src_port(conn->id)))
+			unread = values[2];
+	}
+	fclose(table);
+	return unread;
+}
+
+/* Reading the table is slow, so that waits until there is a request to hold. */
+static uint64_t next_review(struct cma_hold *hold)
+{
+	const struct dapl_conn *conn = &hold->conn->conn;
+	const uint64_t now = dapl_now();
+
+	if (hold->over || peer_has_spoken(hold) || now >= hold->limit ||
+	    !dapl_address_same_host(&conn->remote, &conn->hca->address))
+		return 0;
+	hold->ripe = !hold->count;
+	if (hold->ripe)
+		return hold->limit;
+	return reply_is_unread(hold->conn) ? dapl_now() + HOLD_TIME : 0;
+}
+
+static void review(struct dapl_job *job)
+{
+	struct cma_hold *hold = container_of(job, struct cma_hold, review);
 	struct dapl_ep *ep = hold->conn->conn.ep;
+	uint64_t next;
 
 	if (!ep)
 		return;
 	dapl_ep_lock(ep);
-	if (let_go(hold))
-		dapl_ep_refuse_posts(ep);
-	cma_hold_destroy(hold->conn);
-	dapl_ep_renew_posts(ep);
+	next = next_review(hold);
+	if (next) {
+		dapl_timer_start(&hold->timer, next);
+	} else {
+		if (let_go(hold))
+			dapl_ep_refuse_posts(ep);
+		cma_hold_destroy(hold->conn);
+		dapl_ep_renew_posts(ep);
+	}
 	dapl_ep_unlock(ep);
+}
+
+static void expired(struct dapl_timer *timer)
+{
+	review(&container_of(timer, struct cma_hold, timer)->review);
 }
 
 DAT_RETURN cma_hold_create(struct cma_conn *conn, const struct dapl_attachment *to)
@@ -92,6 +159,7 @@ DAT_RETURN cma_hold_create(struct cma_conn *conn, const struct dapl_attachment *
 	*hold = (struct cma_hold){
 		.conn = conn,
 		.timer.expired = expired,
+		.review.run = review,
 		.receives = to->wq[DAPL_RECEIVES],
 		.first_receive = dapl_load(&to->wq[DAPL_RECEIVES]->tail),
 	};
@@ -102,8 +170,10 @@ DAT_RETURN cma_hold_create(struct cma_conn *conn, const struct dapl_attachment *
 
 void cma_hold_start(struct cma_conn *conn)
 {
-	if (conn->hold)
-		dapl_timer_start(&conn->hold->timer, dapl_now() + HOLD_TIME);
+	if (!conn->hold)
+		return;
+	conn->hold->limit = dapl_now() + HOLD_LIMIT;
+	dapl_timer_start(&conn->hold->timer, dapl_now() + HOLD_TIME);
 }
 
 void cma_hold_destroy(struct cma_conn *conn)
@@ -111,6 +181,7 @@ void cma_hold_destroy(struct cma_conn *conn)
 	if (!conn->hold)
 		return;
 	dapl_timer_stop(&conn->hold->timer);
+	dapl_job_cancel(&conn->hold->review);
 	free(conn->hold);
 	conn->hold = NULL;
 	conn->conn.post = &cma_post_ops;

@@ -87,11 +87,9 @@ void rank_connect(struct rank *r, int peer)
 	link->state = LINK_CONNECTING;
 }
 
-/* iWARP lets no data overtake the handshake, which on a busy siw can outlast the provider's hold.
- */
 bool rank_may_speak(const struct rank *r, int peer)
 {
-	return r->links[peer].state == LINK_UP && (!r->iwarp || r->job->established[peer][r->id]);
+	return r->links[peer].state == LINK_UP;
 }
 
 static DAT_RETURN link_accept(struct rank *r, int peer, DAT_CR_HANDLE cr)
@@ -153,7 +151,6 @@ static void on_established(struct rank *r, int peer, const DAT_CONNECTION_EVENT_
 		ck_assert_int_eq(link->state, LINK_ACCEPTING);
 	}
 	link->state = LINK_UP;
-	r->job->established[r->id][peer] = true;
 }
 
 static void on_connection_event(struct rank *r, const DAT_EVENT *event)
@@ -251,7 +248,7 @@ static void rank_open(struct rank *r)
 	OK(dat_ia_open(test_ia_name(), SIDE_QLEN, &r->async_evd, &r->ia));
 	OK(dat_ia_query(r->ia, NULL, DAT_IA_FIELD_ALL, &adapter.attr, DAT_PROVIDER_FIELD_ALL,
 			&adapter.provider));
-	r->iwarp = transport_is(&adapter, "iWARP");
+
 	OK(dat_pz_create(r->ia, &r->pz));
 	OK(dat_evd_create(r->ia, DTO_QLEN, NULL, DAT_EVD_DTO_FLAG, &r->dto_evd));
 	OK(dat_evd_create(r->ia, SIDE_QLEN, NULL, DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG,

@@ -15,7 +15,6 @@ struct job {
 	int size;
 	atomic_int arrivals; /* at barriers */
 	atomic_int crossings;
-	atomic_bool established[MAX_RANKS][MAX_RANKS];
 	struct {
 		struct sockaddr address;
 		DAT_CONN_QUAL qual;
@@ -54,7 +53,7 @@ struct rank {
 	struct job *job;
 	int id;
 	int barriers;
-	bool iwarp;
+
 	DAT_IA_HANDLE ia;
 	DAT_PZ_HANDLE pz;
 	DAT_EVD_HANDLE async_evd, connection_evd, dto_evd;
