@@ -18,7 +18,8 @@ static DAT_RETURN rmr_new(DAT_PZ_HANDLE pz_handle, DAT_RMR_SCOPE scope, DAT_RMR_
 	struct dapl_rmr *rmr;
 	struct dapl_ia *ia;
 
-	if (!pz)
+	/* A close lets other calls in after it has destroyed the RMRs, and before the PZs. */
+	if (!pz || !dapl_ia_get(pz->obj.ia))
 		return DAPL_BAD_HANDLE(PZ);
 	ia = pz->obj.ia;
 	if (!(scope == DAT_RMR_SCOPE_EP ? ia->hca->ep_windows : ia->hca->pz_windows))

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* An abrupt close, at any time, releases everything and waits for nobody. */
+#include <sched.h>
+
 #include "teardown.h"
 
 enum {
@@ -239,6 +241,74 @@ TEST(close_under_a_thread_that_posts_and_waits_sends_it_away)
 	ck_assert_int_eq(pthread_join(thread, NULL), 0);
 	expect_ended(p.server->conn_evd);
 	side_dismantle(p.server);
+}
+
+struct maker {
+	DAT_IA_HANDLE ia;
+	DAT_PZ_HANDLE pz;
+	DAT_RETURN (*create_rmr)(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE *rmr);
+	DAT_RMR_HANDLE newest;
+	atomic_int lmrs, rmrs;
+};
+
+static void *make_lmrs_until_closed(void *arg)
+{
+	static char bytes[1 << 20];
+	struct maker *m = arg;
+	DAT_LMR_HANDLE lmr;
+
+	while (!dat_lmr_create(m->ia, DAT_MEM_TYPE_VIRTUAL,
+			       (DAT_REGION_DESCRIPTION){ .for_va = bytes }, sizeof(bytes), m->pz,
+			       DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, NULL, NULL, NULL,
+			       NULL) &&
+	       !dat_lmr_free(lmr)) {
+		m->lmrs++;
+		sched_yield();
+	}
+	return NULL;
+}
+
+static void *make_rmrs_until_closed(void *arg)
+{
+	struct maker *m = arg;
+	DAT_RMR_HANDLE rmr;
+
+	while (!m->create_rmr(m->pz, &rmr)) {
+		if (m->newest)
+			dat_rmr_free(m->newest);
+		m->newest = rmr;
+		m->rmrs++;
+		sched_yield();
+	}
+	return NULL;
+}
+
+/* Close lets other calls in while it waits for a registration, and the PZ is still there then. */
+TEST_EACH(close_leaves_no_rmr_that_was_made_meanwhile, 8)
+{
+	struct side *s = side_open();
+	const bool for_ep = s->provider.rmr_scope_supported == DAT_RMR_SCOPE_EP;
+	struct maker m = { .ia = s->ia,
+			   .pz = s->pz,
+			   .create_rmr = for_ep ? dat_rmr_create_for_ep : dat_rmr_create };
+	const uint64_t since = now_us();
+	pthread_t lmr_thread;
+	pthread_t rmr_thread;
+	DAT_RMR_PARAM param;
+
+	if (!s->attr.max_rmrs) {
+		FAILS(m.create_rmr(m.pz, &m.newest), DAT_MODEL_NOT_SUPPORTED);
+		side_close(s);
+		return;
+	}
+	ck_assert_int_eq(pthread_create(&lmr_thread, NULL, make_lmrs_until_closed, &m), 0);
+	ck_assert_int_eq(pthread_create(&rmr_thread, NULL, make_rmrs_until_closed, &m), 0);
+	while (!m.lmrs || !m.rmrs)
+		keep_waiting(since, "an LMR and an RMR");
+	side_close(s);
+	ck_assert_int_eq(pthread_join(lmr_thread, NULL), 0);
+	ck_assert_int_eq(pthread_join(rmr_thread, NULL), 0);
+	FAILS(dat_rmr_query(m.newest, DAT_RMR_FIELD_ALL, &param), DAT_INVALID_HANDLE);
 }
 
 TEST(close_frees_its_qualifier_at_once)
