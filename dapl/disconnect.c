@@ -263,7 +263,8 @@ static void drain_timer_expired(struct dapl_ep *ep)
 {
 	const struct findings found = inspect(ep);
 
-	if (!found.draining || (ep->state == DAT_EP_STATE_CONNECTED && stalled(ep, DAPL_REQUESTS)))
+	if (!found.draining || found.flushed ||
+	    (ep->state == DAT_EP_STATE_CONNECTED && stalled(ep, DAPL_REQUESTS)))
 		end_drain(ep);
 	else
 		wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
