@@ -45,8 +45,10 @@ static bool peer_has_spoken(const struct cma_hold *hold)
 	return dapl_load(&hold->receives->tail) != hold->first_receive;
 }
 
+/* A thread that was cancelled in a doorbell would leave the first ones to be posted again. */
 static int let_go(struct cma_hold *hold)
 {
+	const struct dapl_cancel cancel = dapl_cancel_hold();
 	int error = 0;
 
 	for (uint32_t i = 0; i < hold->count && !error; i++)
@@ -54,6 +56,7 @@ static int let_go(struct cma_hold *hold)
 					 &hold->requests[i].request);
 	hold->count = 0;
 	hold->over = true;
+	dapl_cancel_restore(&cancel);
 	return error ? EIO : 0;
 }
 
