@@ -243,6 +243,10 @@ void dapl_ep_attend(struct dapl_job *job)
 	if (!ep->conn)
 		return;
 	found = inspect(ep);
+	/* A receive that failed so early is reported, and this runs again, once the accept has
+	 * succeeded. */
+	if (ep->state == DAT_EP_STATE_COMPLETION_PENDING && found.failure.status && !found.flushed)
+		return;
 	if (found.overrun) {
 		dapl_error(
 			"an EP holds more receive buffers than its hard watermark allows: peer %s, device %s",

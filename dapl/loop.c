@@ -11,7 +11,8 @@
 #include "dapl/loop.h"
 
 enum {
-	BATCH = 32
+	BATCH = 32,
+	JOBS_AT_ONCE = 256
 };
 
 struct dapl_loop {
@@ -282,7 +283,8 @@ static void run_round(struct dapl_loop *loop)
 	dapl_control_lock();
 	loop->sleeps_until = 0;
 
-	while ((job = take(loop, &loop->jobs)))
+	/* A busy consumer can queue jobs as fast as they run. */
+	for (int budget = JOBS_AT_ONCE; budget && (job = take(loop, &loop->jobs)); budget--)
 		job->run(job);
 	if (fds[1].revents)
 		run_watches(loop);

@@ -23,14 +23,16 @@ static DAPL_INLINE enum dapl_direction direction_of(enum dapl_op op)
 	return op == DAPL_OP_RECEIVE ? DAPL_RECEIVES : DAPL_REQUESTS;
 }
 
+/* An empty segment is not: its last byte comes out 4 GiB away. */
 static DAPL_INLINE bool within(const struct dapl_shortcut *shortcut, const DAT_LMR_TRIPLET *iov,
-			       uint64_t length)
+			       uint32_t length)
 {
-	uint64_t end;
+	uint64_t last;
 
 	return iov->lmr_context == shortcut->key &&
-	       !__builtin_add_overflow(iov->virtual_address - shortcut->start, length, &end) &&
-	       end < shortcut->limit;
+	       !__builtin_add_overflow(iov->virtual_address - shortcut->start,
+				       (uint64_t)(length - 1), &last) &&
+	       last < shortcut->size;
 }
 
 static DAPL_INLINE DAT_RETURN go_ahead(struct dapl_ep *ep, uint32_t seq, const DAT_LMR_TRIPLET *iov,
@@ -60,15 +62,14 @@ static bool open_shortcut(struct dapl_ep *ep, const DAT_LMR_TRIPLET *iov, enum d
 		return false;
 	region = dapl_region_find(ep->regions, iov->lmr_context);
 	if (dapl_region_allows(region, iov, ep->pz, dapl_local_rights(op)) ||
-	    iov->segment_length > ep->max_length)
+	    iov->segment_length - 1 >= ep->max_length)
 		return false;
 	/* A region that is longer than a message may be does not vouch for a length. */
 	if (region->length <= ep->max_length)
-		wq->shortcut = (struct dapl_shortcut){ region->start, region->length + 1,
-						       iov->lmr_context };
+		wq->shortcut =
+			(struct dapl_shortcut){ region->start, region->length, iov->lmr_context };
 	else
-		wq->shortcut = (struct dapl_shortcut){ iov->virtual_address,
-						       (uint64_t)iov->segment_length + 1,
+		wq->shortcut = (struct dapl_shortcut){ iov->virtual_address, iov->segment_length,
 						       iov->lmr_context };
 	return true;
 }
@@ -133,7 +134,7 @@ DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE ep, DAT_COUNT segments, DAT_LMR_TRIPL
 void dapl_ep_close_shortcuts(struct dapl_ep *ep)
 {
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
-		ep->wq[i].shortcut.limit = 0;
+		ep->wq[i].shortcut.size = 0;
 }
 
 void dapl_pz_close_shortcuts(const struct dapl_pz *pz)

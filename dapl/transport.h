@@ -163,7 +163,7 @@ struct dapl_conn {
 	struct dapl_lock *lock; /* that EP's */
 	/*
 	 * With that lock: a receive, or a send with no flag that concerns the transport, of one
-	 * segment, which may be empty. These end by returning dapl_post_done().
+	 * segment. These end by returning dapl_post_done().
 	 */
 	DAT_RETURN(*post_one[DAPL_DIRECTIONS])
 	(struct dapl_conn *conn, uint32_t seq, const DAT_LMR_TRIPLET *iov);

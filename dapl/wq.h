@@ -36,11 +36,10 @@ struct dapl_result {
 	uint32_t data;
 };
 
-/* A range in which a plain post is known to pass every check. It ends before @limit, so 0 is none.
- */
+/* A range in which a plain post is known to pass every check. */
 struct dapl_shortcut {
 	uint64_t start;
-	uint64_t limit;
+	uint64_t size;
 	DAT_LMR_CONTEXT key;
 };
 

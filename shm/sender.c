@@ -46,10 +46,9 @@ static int post_request(struct dapl_conn *base, uint32_t seq, const struct dapl_
 static DAPL_NOINLINE DAT_RETURN post_any_send(struct dapl_conn *base, uint32_t seq,
 					      const DAT_LMR_TRIPLET *iov)
 {
-	const struct dapl_request request = { .op = DAPL_OP_SEND,
-					      .iov = iov,
-					      .segments = iov->segment_length != 0,
-					      .length = iov->segment_length };
+	const struct dapl_request request = {
+		.op = DAPL_OP_SEND, .iov = iov, .segments = 1, .length = iov->segment_length
+	};
 
 	return dapl_post_done(base, DAPL_REQUESTS, post_request(base, seq, &request));
 }
