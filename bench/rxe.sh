@@ -24,7 +24,7 @@ part_rxe() {
 		stream       emulated send bandwidth 65536
 		stream-wait  emulated send bandwidth 65536 --wait
 	WORK
-	in_rounds "$(full_or_quick 5 3)" "${lines[@]}"
+	in_rounds "$(full_or_quick 15 3)" "${lines[@]}"
 }
 
 part_rxe_growth() {
