@@ -95,6 +95,20 @@ static enum dat_log_type weight_of_loss(const struct dat_entry *entry)
 	return DAT_LOG_ERROR;
 }
 
+/* dapl 2.1's provider does not join its thread, which crashes if the code is unmapped under it. */
+static void keep_if_threaded(void *handle)
+{
+	const void *init = dlvsym(handle, DAT_PROVIDER_INIT_FUNC_STR, "DAPL_CMA_2.0");
+	Dl_info where;
+	void *kept;
+
+	if (!init || !dladdr(init, &where))
+		return;
+	kept = dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+	if (kept)
+		dlclose(kept);
+}
+
 bool dat_library_open(const struct dat_entry *entry, struct dat_library *library)
 {
 	void *handle = load(entry);
@@ -112,6 +126,7 @@ bool dat_library_open(const struct dat_entry *entry, struct dat_library *library
 		dlclose(handle);
 		return false;
 	}
+	keep_if_threaded(handle);
 	library->handle = handle;
 	return true;
 }

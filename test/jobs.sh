@@ -10,7 +10,8 @@
 #   pair     natively, for a job that boots two guests of its own. It counts as two places
 #
 # The suites may take links down, which rxe does not survive, so nothing follows them in a boot.
-# Debian's provider has failed on one processor, so its jobs get two.
+# Debian's provider has failed on one processor, so its jobs get two. It runs under our registry,
+# because Debian's unloads it while its thread still runs, and that now and then crashes.
 # The stock clients have fixed ports, so all of their native jobs share a place.
 #
 # NEEDS lists need_* functions. COMMAND ends its output with "N passed, N failed[, N skipped]",
@@ -36,11 +37,11 @@ job_table() {
 		ports-guest   small1  stock  found_ports
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
 		registry-rxe  guest3  stock  stock rxe our-registry our-registry
-		client-rxe    guest3  stock  stock rxe ours debian
+		client-rxe    guest3  stock  stock rxe ours our-registry
 		count-rxe     guest3  valgrind  count_instructions rxe
 		provider-siw  small1  stock  stock siw our-provider our-provider
 		registry-siw  guest4  stock  peer_to_peer stock siw our-registry our-registry
-		server-rxe    guest4  stock  stock rxe debian ours
+		server-rxe    guest4  stock  stock rxe our-registry ours
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
 		fuzz          host9   fuzzer  fuzz

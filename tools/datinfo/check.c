@@ -176,6 +176,7 @@ static int try_cross_memory(void)
 	if (dat_variable_read(VAR_DAPL_SHM_PTRACER).number)
 		prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 	signal(SIGCHLD, SIG_DFL);
+	fflush(NULL);
 	child = fork();
 	if (!child) {
 		const bool allowed = process_vm_readv(parent, &iov, 1, &iov, 1, 0) >= 0 &&
