@@ -42,3 +42,4 @@ install-data-hook:
 uninstall-hook:
 	$(each_man_alias) rm -f "$$alias"; done; done
 EXTRA_DIST += doc/settings.md
+EXTRA_DIST += doc/performance.md doc/latency.svg doc/bandwidth.svg
