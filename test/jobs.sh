@@ -40,6 +40,7 @@ job_table() {
 		client-rxe    guest3  stock  stock rxe ours our-registry
 		count-rxe     guest3  valgrind  count_instructions rxe
 		provider-siw  small1  stock  stock siw our-provider our-provider
+		faults-rxe    small1  check  on_adapter rxe short_faults
 		registry-siw  guest4  stock  peer_to_peer stock siw our-registry our-registry
 		server-rxe    guest4  stock  stock rxe our-registry ours
 		stock-siw     guest2  stock  stock siw ours ours

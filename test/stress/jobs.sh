@@ -29,14 +29,18 @@ in_turn() { # FUNCTION...
 	return "$status"
 }
 
+on_adapter() { # ADAPTER FUNCTION...
+	use_adapter "$1" "$build/.libs/libdaplofa.so.2"
+	export LD_LIBRARY_PATH=$build/.libs DAPL_TEST_IA=${adapters[0]}
+	in_turn "${@:2}"
+}
+
 sanitized() { # SANITIZER ADAPTER FUNCTION...
 	build=$build/variants/$1
-	use_adapter "$2" "$build/.libs/libdaplofa.so.2"
-	export LD_LIBRARY_PATH=$build/.libs DAPL_TEST_IA=${adapters[0]}
 	export TSAN_OPTIONS=halt_on_error=1 UBSAN_OPTIONS=print_stacktrace=1
 	# This also keeps frames off the real stack, where pthread_cancel would leave them poisoned.
 	export ASAN_OPTIONS=detect_stack_use_after_return=1
-	in_turn "${@:3}"
+	on_adapter "${@:2}"
 }
 
 all_suites() { "$build/test/dapl-test" "$@"; }
