@@ -141,6 +141,8 @@ struct cma_conn {
 	unsigned int pauses;
 	struct dapl_timer pause; /* before it asks again where nobody listened */
 	struct dapl_watch probe;
+	uint32_t oldest_request; /* these two are silence.c's */
+	unsigned int seconds_stalled;
 	struct cma_hold *hold; /* written under the EP's lock too, while there is an EP */
 	uint8_t private_size;
 	uint8_t private_data[UINT8_MAX]; /* held until the route is known */

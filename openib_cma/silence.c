@@ -2,8 +2,11 @@
 /* On siw, break the connections whose peer has stopped answering. */
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
+#include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "openib_cma/cma.h"
@@ -13,6 +16,16 @@
  * tell nothing either: a send is complete once the socket has taken it. But any process may ask how
  * often a socket has retried in vain, so the limit that a queue pair has elsewhere can hold here.
  */
+
+/* TCP's first retry comes after this long, and each later one after twice as long as the last. */
+enum {
+	FIRST_RETRY_MS = 200
+};
+
+struct silence {
+	unsigned int unanswered_tries;
+	unsigned int ms; /* since anything came */
+};
 
 static void copy_address(__be32 to[4], const struct sockaddr *from)
 {
@@ -24,8 +37,21 @@ static void copy_address(__be32 to[4], const struct sockaddr *from)
 		memcpy(to, &address->v6.sin6_addr, sizeof(address->v6.sin6_addr));
 }
 
-/* 0 if the kernel does not say: it has no tcp_diag, or the socket has gone. */
-static unsigned int unanswered_tries(int diag, struct rdma_cm_id *id)
+static unsigned int silent_ms(const struct rtattr *attr, int size)
+{
+	for (; RTA_OK(attr, size); attr = RTA_NEXT(attr, size)) {
+		struct tcp_info info = { 0 };
+
+		if (attr->rta_type != INET_DIAG_INFO)
+			continue;
+		memcpy(&info, RTA_DATA(attr), MIN(RTA_PAYLOAD(attr), sizeof(info)));
+		return MIN(info.tcpi_last_data_recv, info.tcpi_last_ack_recv);
+	}
+	return 0;
+}
+
+/* All 0 if the kernel does not say: it has no tcp_diag, or the socket has gone. */
+static struct silence silence_of(int diag, struct rdma_cm_id *id)
 {
 	struct {
 		struct nlmsghdr header;
@@ -34,6 +60,7 @@ static unsigned int unanswered_tries(int diag, struct rdma_cm_id *id)
 		.header = { sizeof(query), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0 },
 		.body = { .sdiag_family = (uint8_t)rdma_get_local_addr(id)->sa_family,
 			  .sdiag_protocol = IPPROTO_TCP,
+			  .idiag_ext = 1 << (INET_DIAG_INFO - 1),
 			  .id.idiag_sport = rdma_get_src_port(id),
 			  .id.idiag_dport = rdma_get_dst_port(id),
 			  .id.idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } },
@@ -41,16 +68,38 @@ static unsigned int unanswered_tries(int diag, struct rdma_cm_id *id)
 	struct {
 		struct nlmsghdr header;
 		struct inet_diag_msg body;
+		struct rtattr attributes[256];
 	} answer;
+	const ssize_t head = sizeof(answer) - sizeof(answer.attributes);
+	ssize_t size = -1;
 
 	copy_address(query.body.id.idiag_src, rdma_get_local_addr(id));
 	copy_address(query.body.id.idiag_dst, rdma_get_peer_addr(id));
 	/* The kernel answers within the send. */
-	if (send(diag, &query, sizeof(query), 0) < 0 ||
-	    recv(diag, &answer, sizeof(answer), 0) != sizeof(answer) ||
-	    answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
-		return 0;
-	return answer.body.idiag_retrans;
+	if (send(diag, &query, sizeof(query), 0) >= 0)
+		size = recv(diag, &answer, sizeof(answer), 0);
+	if (size < head || answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
+		return (struct silence){ 0 };
+	return (struct silence){ answer.body.idiag_retrans,
+				 silent_ms(answer.attributes, (int)(size - head)) };
+}
+
+/* A read that the peer has acknowledged and never answers leaves TCP nothing to retry. */
+static bool is_dead(int diag, struct cma_conn *conn)
+{
+	const unsigned int retries = conn->conn.hca->settings.ack_retries;
+	const unsigned int limit_ms = FIRST_RETRY_MS << (retries + 1);
+	const struct dapl_wq *requests = conn->queue[DAPL_REQUESTS].wq;
+	const struct silence silence = silence_of(diag, conn->id);
+	const uint32_t oldest = dapl_load(&requests->tail);
+
+	if (dapl_wq_outstanding(requests) && oldest == conn->oldest_request)
+		conn->seconds_stalled++;
+	else
+		conn->seconds_stalled = 0;
+	conn->oldest_request = oldest;
+	return silence.unanswered_tries > retries ||
+	       (silence.ms > limit_ms && conn->seconds_stalled > 1 + limit_ms / 1000);
 }
 
 void cma_break_silent(struct cma_hca *hca)
@@ -68,7 +117,7 @@ void cma_break_silent(struct cma_hca *hca)
 				      NETLINK_SOCK_DIAG);
 		if (diag < 0)
 			return;
-		if (unanswered_tries(diag, conn->id) <= hca->hca.settings.ack_retries)
+		if (!is_dead(diag, conn))
 			continue;
 		dapl_error("the peer does not answer (check the link): peer %s, device %s",
 			   dapl_address_format(&conn->conn.remote).text, hca->hca.device);
