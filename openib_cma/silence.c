@@ -71,13 +71,14 @@ static struct silence silence_of(int diag, struct rdma_cm_id *id)
 		struct rtattr attributes[256];
 	} answer;
 	const ssize_t head = sizeof(answer) - sizeof(answer.attributes);
-	ssize_t size = -1;
+	ssize_t size;
 
 	copy_address(query.body.id.idiag_src, rdma_get_local_addr(id));
 	copy_address(query.body.id.idiag_dst, rdma_get_peer_addr(id));
 	/* The kernel answers within the send. */
-	if (send(diag, &query, sizeof(query), 0) >= 0)
-		size = recv(diag, &answer, sizeof(answer), 0);
+	if (send(diag, &query, sizeof(query), 0) < 0)
+		return (struct silence){ 0 };
+	size = recv(diag, &answer, sizeof(answer), 0);
 	if (size < head || answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return (struct silence){ 0 };
 	return (struct silence){ answer.body.idiag_retrans,

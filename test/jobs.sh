@@ -180,6 +180,8 @@ use_adapter() {
 
 stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 	local client=$build/mix/$2 server=$build/mix/$3
+	# dtest sends 200 of its largest messages, which is slow in a guest. Once a device will do.
+	[[ -z ${DAPL_TEST_GUEST:-} || $2$3 = oursours ]] || export LARGE=131072
 	use_adapter "$1" libdaplofa.so.2
 	# SERVER_ENV is split at blanks, which the build directory's name may hold.
 	ln -s "$server" "$scratch/server"
