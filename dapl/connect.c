@@ -47,16 +47,6 @@ void dapl_ep_announce(struct dapl_ep *ep, DAT_EVENT_NUMBER number, struct dapl_p
 	dapl_evd_post(ep->connect_evd, number, &event);
 }
 
-/* Data can arrive before the news that the connection is up, and must not be reported before it. */
-static void hold_receives(struct dapl_ep *ep, bool held)
-{
-	struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
-
-	dapl_evd_lock(wq->evd);
-	dapl_wq_hold(wq, held);
-	dapl_evd_unlock(wq->evd);
-}
-
 DAT_RETURN dapl_ep_can_connect(const struct dapl_ep *ep)
 {
 	if (!ep->pz)
@@ -87,7 +77,9 @@ DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STA
 	dapl_lock(&ep->obj.lock);
 	ep->conn = conn;
 	dapl_unlock(&ep->obj.lock);
-	hold_receives(ep, true);
+	/* Data can come before the news that the connection is up, and must not be reported first.
+	 */
+	dapl_wq_hold(&ep->wq[DAPL_RECEIVES], true);
 	dapl_ep_set_state(ep, state);
 	return DAT_SUCCESS;
 }
@@ -124,7 +116,7 @@ void dapl_ep_established(struct dapl_ep *ep, struct dapl_private_data data)
 	dapl_timer_stop(&ep->timer);
 	dapl_ep_set_state(ep, DAT_EP_STATE_CONNECTED);
 	dapl_ep_announce(ep, DAT_CONNECTION_EVENT_ESTABLISHED, data);
-	hold_receives(ep, false);
+	dapl_wq_hold(&ep->wq[DAPL_RECEIVES], false);
 	if (dapl_load(&ep->refused))
 		dapl_job_queue(&ep->job);
 }

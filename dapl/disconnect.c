@@ -77,11 +77,8 @@ static void tear_down(struct dapl_ep *ep, bool report)
 
 	dapl_ep_close_queues(ep);
 	/* A device's own flushes would be reported as they come. */
-	for (int i = 0; i < DAPL_DIRECTIONS && !report; i++) {
-		dapl_evd_lock(ep->wq[i].evd);
+	for (int i = 0; i < DAPL_DIRECTIONS && !report; i++)
 		dapl_wq_hold(&ep->wq[i], true);
-		dapl_evd_unlock(ep->wq[i].evd);
-	}
 	conn->hca->transport->stop(conn);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
 		dapl_evd_lock(ep->wq[i].evd);

@@ -122,7 +122,7 @@ DAT_RETURN dapl_post_gather(struct dapl_regions *regions, const struct dapl_pz *
 
 static struct dapl_wq *queue_for(struct dapl_ep *ep, enum dapl_op op)
 {
-	return &ep->wq[op == DAPL_OP_RECEIVE ? DAPL_RECEIVES : DAPL_REQUESTS];
+	return &ep->wq[dapl_op_direction(op)];
 }
 
 static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)

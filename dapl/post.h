@@ -49,6 +49,11 @@ static inline void dapl_post_aim(struct dapl_post *post, const DAT_RMR_TRIPLET *
 	}
 }
 
+static DAPL_INLINE enum dapl_direction dapl_op_direction(enum dapl_op op)
+{
+	return op == DAPL_OP_RECEIVE ? DAPL_RECEIVES : DAPL_REQUESTS;
+}
+
 static DAPL_INLINE DAT_MEM_PRIV_FLAGS dapl_local_rights(enum dapl_op op)
 {
 	const bool stores = op == DAPL_OP_RECEIVE || dapl_op_fetches(op);

@@ -18,11 +18,6 @@ static DAPL_NOINLINE DAT_RETURN post_slowly(struct dapl_ep *ep, DAT_COUNT segmen
 	return dapl_post(ep, &post);
 }
 
-static DAPL_INLINE enum dapl_direction direction_of(enum dapl_op op)
-{
-	return op == DAPL_OP_RECEIVE ? DAPL_RECEIVES : DAPL_REQUESTS;
-}
-
 /* An empty segment is not: its last byte comes out 4 GiB away. */
 static DAPL_INLINE bool within(const struct dapl_shortcut *shortcut, const DAT_LMR_TRIPLET *iov,
 			       uint32_t length)
@@ -43,18 +38,18 @@ static DAPL_INLINE DAT_RETURN go_ahead(struct dapl_ep *ep, uint32_t seq, const D
 
 	/* The two counters stand apart, or compilers would join them with slow vector code. */
 	ep->counters[counter]++;
-	dapl_wq_fill(&ep->wq[direction_of(op)], seq,
+	dapl_wq_fill(&ep->wq[dapl_op_direction(op)], seq,
 		     (struct dapl_slot){ .cookie = cookie,
 					 .length = op == DAPL_OP_SEND ? length : 0,
 					 .op = (uint8_t)op,
 					 .flags = (uint8_t)flags });
 	ep->counters[counter + 1] += length;
-	return ep->conn->post_one[direction_of(op)](ep->conn, seq, iov);
+	return ep->conn->post_one[dapl_op_direction(op)](ep->conn, seq, iov);
 }
 
 static bool open_shortcut(struct dapl_ep *ep, const DAT_LMR_TRIPLET *iov, enum dapl_op op)
 {
-	struct dapl_wq *wq = &ep->wq[direction_of(op)];
+	struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
 	const struct dapl_region *region;
 
 	if (!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP) || !wq->room || wq->slot_flags ||
@@ -78,7 +73,7 @@ static DAPL_NOINLINE DAT_RETURN look_further(struct dapl_ep *ep, enum dapl_op op
 					     const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
 					     DAT_COMPLETION_FLAGS flags)
 {
-	const struct dapl_wq *wq = &ep->wq[direction_of(op)];
+	const struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
 
 	if (open_shortcut(ep, iov, op) && dapl_wq_has_room(wq))
 		return go_ahead(ep, dapl_load(&wq->head), iov, iov->segment_length, cookie, flags,
@@ -91,7 +86,7 @@ static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET
 				       DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
 				       enum dapl_op op)
 {
-	const struct dapl_wq *wq = &ep->wq[direction_of(op)];
+	const struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
 	uint32_t length;
 	uint32_t seq;
 

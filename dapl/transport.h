@@ -223,9 +223,9 @@ struct dapl_transport {
 	/* With the EVD's lock too: should the event thread collect completions as they come? */
 	DAT_RETURN (*cq_watch)(struct dapl_cq *cq, bool watch);
 	/*
-	 * A waiter calls arm(), polls, calls sleep() with arm()'s ticket, and then disarm(). All
-	 * but sleep() have the EVD's lock and no other. A completion or wake() after arm() ends the
-	 * sleep.
+	 * A waiter calls cq_arm(), polls, calls cq_sleep() with the ticket, and then cq_disarm().
+	 * All but cq_sleep() have the EVD's lock and no other. A completion or cq_wake() after
+	 * cq_arm() ends the sleep.
 	 */
 	unsigned int (*cq_arm)(struct dapl_cq *cq);
 	void (*cq_sleep)(struct dapl_cq *cq, unsigned int ticket, uint64_t deadline);

@@ -86,7 +86,7 @@ void dapl_cancel_restore(const struct dapl_cancel *saved)
 		pthread_setcanceltype(saved->type, NULL);
 }
 
-void dapl_cancel_window(const struct dapl_cancel *saved, void (*sleep)(void *arg),
+void dapl_cancel_window(const struct dapl_cancel *saved, void (*block)(void *arg),
 			void (*cancelled)(void *arg), void *arg)
 {
 	/* A futex wait is no cancellation point, so this does what the C library does for its own.
@@ -95,7 +95,7 @@ void dapl_cancel_window(const struct dapl_cancel *saved, void (*sleep)(void *arg
 
 	pthread_cleanup_push(cancelled, arg);
 	dapl_cancel_restore(&open);
-	sleep(arg);
+	block(arg);
 	dapl_cancel_hold();
 	pthread_cleanup_pop(0);
 }

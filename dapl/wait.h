@@ -36,10 +36,10 @@ struct dapl_cancel dapl_cancel_hold(void);
 void dapl_cancel_restore(const struct dapl_cancel *saved);
 
 /*
- * Run @sleep(@arg), which holds no lock and only sleeps, as a cancellation point. If the thread
+ * Run @block(@arg), which holds no lock and only sleeps, as a cancellation point. If the thread
  * is cancelled there, @cancelled(@arg) runs before it ends.
  */
-void dapl_cancel_window(const struct dapl_cancel *saved, void (*sleep)(void *arg),
+void dapl_cancel_window(const struct dapl_cancel *saved, void (*block)(void *arg),
 			void (*cancelled)(void *arg), void *arg);
 
 static inline void dapl_cpu_relax(void)

@@ -161,8 +161,10 @@ void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result)
 
 void dapl_wq_hold(struct dapl_wq *wq, bool held)
 {
+	dapl_evd_lock(wq->evd);
 	wq->held = held;
 	advance(wq);
+	dapl_evd_unlock(wq->evd);
 }
 
 void dapl_wq_count(struct dapl_wq *wq, bool counts)

@@ -132,9 +132,11 @@ static DAPL_INLINE void dapl_wq_fill(struct dapl_wq *wq, uint32_t head, struct d
 	dapl_store_release(&wq->head, head + 1);
 }
 
+/* Keep completions back, or let them through. This takes the EVD's lock. */
+void dapl_wq_hold(struct dapl_wq *wq, bool held);
+
 /* The rest need the EVD's lock. */
 
-void dapl_wq_hold(struct dapl_wq *wq, bool held);
 void dapl_wq_count(struct dapl_wq *wq, bool counts);
 void dapl_wq_overrun(struct dapl_wq *wq);
 /* Have the EP's job run once all that is posted now has completed. */
