@@ -36,8 +36,8 @@ test_dapl_soak_SOURCES = test/stress/holdings.c test/stress/holdings.h test/stre
 TESTS += test/stress/native
 
 soak: libdaplofa.la test/dapl-soak$(EXEEXT)
-	$(srcdir)/test/stress/soak
+	$(srcdir)/test/stress/run-soak
 endif
 
 .PHONY: soak
-EXTRA_DIST += test/stress/jobs.sh test/stress/native test/stress/soak
+EXTRA_DIST += test/stress/jobs.sh test/stress/native test/stress/run-soak
