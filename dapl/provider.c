@@ -13,6 +13,12 @@
 EXPORT void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *params);
 EXPORT void dat_provider_fini(const DAT_PROVIDER_INFO *info);
 
+/* In place of dat_provider_init(), for lines that name libdaploscm and libdaploucm. */
+EXPORT void dapl_scm_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
+	__attribute__((alias("dat_provider_init")));
+EXPORT void dapl_ucm_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
+	__attribute__((alias("dat_provider_init")));
+
 /* Registries look this name up, but call through the table. */
 EXPORT DAT_RETURN dapl_extensions(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args);
 
