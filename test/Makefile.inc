@@ -13,7 +13,13 @@ include test/packages/Makefile.inc
 
 EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup test/rdma-vm-siw.sed
 EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients
+EXTRA_DIST += test/expected-skips test/list-skips test/skips.sh
 EXTRA_DIST += scripts/common.sh scripts/demo scripts/lint scripts/test
+
+TESTS += test/skips-are-judged
+EXTRA_DIST += test/skips-are-judged
+check-local: check-TESTS
+	@$(srcdir)/test/list-skips $(TEST_LOGS)
 
 EXTRA_DIST += scripts/coverage
 .PHONY: coverage

@@ -15,7 +15,7 @@
 # The stock clients have fixed ports, so all of their native jobs share a place.
 #
 # NEEDS lists need_* functions. COMMAND ends its output with "N passed, N failed[, N skipped]",
-# and finds the suite or case that the user chose in $only.
+# and finds the suite or case that the user chose in $only. test/expected-skips says how to skip.
 job_table() {
 	cat <<-'TABLE'
 		# NAME        PLACE   NEEDS  COMMAND
@@ -265,8 +265,9 @@ make_check() {
 		${only:+"TESTS=$only"} | awk '
 		{ print }
 		/^# [A-Z]+: +[0-9]+$/ && !($2 in n) { n[$2] = $3 }
+		/^[0-9]+ skipped in all$/ { skipped = $1 }
 		END {
 			printf "%d passed, %d failed, %d skipped\n", n["PASS:"] + n["XFAIL:"],
-				n["FAIL:"] + n["XPASS:"] + n["ERROR:"], n["SKIP:"]
+				n["FAIL:"] + n["XPASS:"] + n["ERROR:"], skipped
 		}'
 }

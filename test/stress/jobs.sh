@@ -24,8 +24,10 @@ in_turn() { # FUNCTION...
 	for step; do
 		("$step") 2>&1 || status=1
 	done >"$scratch/output"
-	awk '/^[0-9]+ passed, [0-9]+ failed$/ { passed += $1; failed += $3; next } { print }
-		END { printf "%d passed, %d failed\n", passed, failed }' "$scratch/output"
+	awk '/^[0-9]+ passed, [0-9]+ failed/ { passed += $1; failed += $3; skipped += $5; next }
+		{ print }
+		END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped }' \
+		"$scratch/output"
 	return "$status"
 }
 

@@ -24,7 +24,7 @@ TEST(one_wide_qualifier_listens_on_two_adapters_at_once)
 	struct side *sides[2];
 
 	if (!other)
-		SKIP("needs DAPL_TEST_IA2");
+		SKIP("DAPL_TEST_IA2 is not set");
 	sides[0] = side_open();
 	sides[1] = side_open_named(other);
 	while (dat_psp_create(sides[0]->ia, qual, sides[0]->cr_evd, DAT_PSP_CONSUMER_FLAG,

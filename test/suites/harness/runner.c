@@ -65,7 +65,7 @@ static int run_suites(void)
 
 	if (!run)
 		fprintf(stderr, "no test matches CK_RUN_SUITE and CK_RUN_CASE\n");
-	printf("%d passed, %d failed\n", run - failed - *skipped, failed);
+	printf("%d passed, %d failed, %d skipped\n", run - failed - *skipped, failed, *skipped);
 	return run && !failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

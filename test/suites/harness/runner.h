@@ -9,7 +9,8 @@
  *   CK_RUN_SUITE=evd    run one suite
  *   CK_RUN_CASE=name    run one test
  *
- * The last line of output is "N passed, N failed". A skipped test counts as neither.
+ * The last line of output is "N passed, N failed, N skipped". Each skip has a line too, by which
+ * scripts/test looks it up in test/expected-skips.
  */
 #ifndef TEST_RUNNER_H
 #define TEST_RUNNER_H
