@@ -87,6 +87,7 @@ static void flap_under_connections(struct scratch_link *links)
 
 TEST(outage_ends_the_connections_of_its_port_alone_and_the_ia_recovers)
 {
+	setenv("DAPL_OUTAGE_LIMIT", "3", 1);
 	with_scratch_links(2, flap_under_connections);
 }
 
@@ -118,5 +119,6 @@ static void leave_during_an_outage(struct scratch_link *links)
 
 TEST(endpoints_and_ias_can_go_while_the_port_is_down)
 {
+	setenv("DAPL_OUTAGE_LIMIT", "3", 1);
 	with_scratch_links(1, leave_during_an_outage);
 }

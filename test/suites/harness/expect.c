@@ -106,3 +106,8 @@ bool is_zero(const void *bytes, size_t size)
 			return false;
 	return true;
 }
+
+__attribute__((no_sanitize_thread)) unsigned char peek(const void *byte)
+{
+	return *(const volatile unsigned char *)byte;
+}

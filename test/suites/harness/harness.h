@@ -48,6 +48,9 @@
 #define expect_done(evd, id) expect_dto(evd, id, DAT_DTO_SUCCESS)
 /* The next connection event is DISCONNECTED or BROKEN: all that a failure's peer can count on. */
 #define expect_ended(evd) expect_ended_at(HERE, evd)
+/* Wait for a completion, and return its status. */
+#define next_status(evd) \
+	(expect_event(evd, DAT_DTO_COMPLETION_EVENT).event_data.dto_completion_event_data.status)
 #define expect_empty(evd) RETURNS(dat_evd_dequeue(evd, &(DAT_EVENT){ 0 }), DAT_QUEUE_EMPTY)
 #define expect_state(ep, state) ck_assert_int_eq(ep_state(ep), state)
 
@@ -66,6 +69,8 @@ uint64_t now_us(void);
 void fill(void *bytes, size_t size, unsigned int seed);
 bool is_filled(const void *bytes, size_t size, unsigned int seed);
 bool is_zero(const void *bytes, size_t size);
+/* Read a byte that a transfer may be writing, as programs that poll memory do. */
+unsigned char peek(const void *byte);
 
 /* One adapter, and the objects on it (side.c). */
 
@@ -91,6 +96,8 @@ struct side {
 
 char *test_ia_name(void);
 bool in_guest(void);
+/* A guest's processor is emulated, so tests do less there. */
+#define SCALED(native, guest) (in_guest() ? (guest) : (native))
 
 struct side *side_open(void);
 struct side *side_open_named(char *name);
@@ -186,15 +193,27 @@ struct peer {
 	int fd; /* a socket to the other process */
 };
 
+/* Where a side listens. */
+struct invitation {
+	struct sockaddr_storage address;
+	DAT_CONN_QUAL qual;
+};
+
 /* Run @body in a child, where assertions work too. Call it before this process opens an IA. */
 struct peer peer_start(void (*body)(struct peer parent));
 void peer_tell(struct peer to, const void *bytes, size_t size);
 void peer_hear(struct peer from, void *bytes, size_t size);
+/* One process says that it has come this far, and the other waits for that. */
+void peer_signal(struct peer to);
+void peer_await(struct peer from);
 /* Connect a side in each process: one calls peer_serve(), the other peer_connect(). */
 void peer_serve(struct peer client, struct side *s);
 void peer_connect(struct peer server, const struct side *s);
 /* peer_serve() without the accept. */
 void peer_invite(struct peer client, struct side *s);
+/* The two halves of peer_connect(), without the wait for the connection. */
+struct invitation peer_invitation(struct peer server);
+void ep_dial(DAT_EP_HANDLE ep, struct invitation to, DAT_TIMEOUT timeout);
 /* Wait for the child, which must have succeeded; or kill it, and wait. */
 void peer_join(struct peer child);
 void peer_kill(struct peer child);

@@ -7,11 +7,6 @@
 
 #include "harness.h"
 
-struct listener {
-	struct sockaddr_storage address;
-	DAT_CONN_QUAL qual;
-};
-
 struct peer peer_start(void (*body)(struct peer parent))
 {
 	int fds[2];
@@ -41,10 +36,20 @@ void peer_hear(struct peer from, void *bytes, size_t size)
 		ck_abort_msg("the other process has gone");
 }
 
+void peer_signal(struct peer to)
+{
+	peer_tell(to, "", 1);
+}
+
+void peer_await(struct peer from)
+{
+	peer_hear(from, &(char){ 0 }, 1);
+}
+
 void peer_invite(struct peer client, struct side *s)
 {
 	const struct sockaddr *address = s->attr.ia_address_ptr;
-	struct listener listener = { 0 };
+	struct invitation listener = { 0 };
 
 	if (!s->psp)
 		side_listen(s);
@@ -61,13 +66,23 @@ void peer_serve(struct peer client, struct side *s)
 	side_accept(s);
 }
 
+struct invitation peer_invitation(struct peer server)
+{
+	struct invitation invitation;
+
+	peer_hear(server, &invitation, sizeof(invitation));
+	return invitation;
+}
+
+void ep_dial(DAT_EP_HANDLE ep, struct invitation to, DAT_TIMEOUT timeout)
+{
+	OK(dat_ep_connect(ep, (struct sockaddr *)&to.address, to.qual, timeout, 0, NULL,
+			  DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+}
+
 void peer_connect(struct peer server, const struct side *s)
 {
-	struct listener listener;
-
-	peer_hear(server, &listener, sizeof(listener));
-	OK(dat_ep_connect(s->ep, (struct sockaddr *)&listener.address, listener.qual, PATIENCE_US,
-			  0, NULL, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+	ep_dial(s->ep, peer_invitation(server), PATIENCE_US);
 	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
 }
 
