@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Parses the contents of a dat.conf into entries and errors. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -202,15 +203,23 @@ void dat_conf_parse(const void *data, size_t size, const struct dat_conf_sink *s
 {
 	struct parser p = { .sink = sink };
 	struct dat_text text;
+	int error;
 
 	if (size > DAT_CONF_MAX_FILE) {
 		refuse(&p, "larger than %d KiB", DAT_CONF_MAX_FILE / 1024);
 		return;
 	}
-	if (!dat_text_init(&text, data, size)) {
+	error = dat_text_init(&text, data, size);
+	if (error == EILSEQ)
 		refuse(&p, "not a text file");
+	else if (error == EINVAL)
+		refuse(&p, "it is %s, which this system's iconv lacks: save it as UTF-8",
+		       text.encoding);
+	else if (error)
+		refuse(&p, "out of memory");
+	if (error)
 		return;
-	}
+
 	while (!dat_text_at_end(&text)) {
 		p.number++;
 		if (dat_text_line(&text, p.line, sizeof(p.line)))
@@ -218,4 +227,5 @@ void dat_conf_parse(const void *data, size_t size, const struct dat_conf_sink *s
 		else
 			refuse(&p, "the line is longer than %d bytes", DAT_CONF_MAX_LINE);
 	}
+	dat_text_fini(&text);
 }

@@ -1,178 +1,175 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Decodes text in any usual encoding, and undoes what word processors do to it. */
+/* Converts text to UTF-8 with iconv, and undoes what word processors do to it. */
+#include <errno.h>
+#include <iconv.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "text.h"
 
-enum {
-	DROP = 0,
-	BYTE_ORDER_MARK = 0xfeff,
-	MAX_UTF8 = 4,
+struct encoding {
+	const char *name;
+	size_t unit;	 /* bytes in a code unit */
+	size_t low_byte; /* which of them holds an ASCII character */
+	const char *mark;
 };
 
-static const struct {
-	uint32_t first, last;
-	char plain;
-} lookalikes[] = {
-	{ 0, 0, ' ' },
-	{ '\t', '\t', ' ' },
-	{ '\v', '\f', ' ' },
-	{ 0x1a, 0x1a, DROP }, /* the end-of-file mark of DOS */
-	{ 0x91, 0x92, '\'' }, /* Windows-1252 */
-	{ 0x93, 0x94, '"' },
-	{ 0xa0, 0xa0, ' ' },
-	{ 0xab, 0xab, '"' },
-	{ 0xad, 0xad, DROP },
-	{ 0xbb, 0xbb, '"' },
-	{ 0x2000, 0x200a, ' ' },
-	{ 0x200b, 0x200f, DROP },
-	{ 0x2010, 0x2011, '-' },
-	{ 0x2018, 0x201b, '\'' },
-	{ 0x201c, 0x201f, '"' },
-	{ 0x2028, 0x2029, '\n' },
-	{ 0x202f, 0x202f, ' ' },
-	{ 0x2033, 0x2033, '"' },
-	{ 0x2060, 0x2060, DROP },
-	{ 0x3000, 0x3000, ' ' },
-	{ BYTE_ORDER_MARK, BYTE_ORDER_MARK, DROP }, /* anywhere: files get concatenated */
+/* The characters from first to last, which are equally long, are read as plain. */
+struct lookalike {
+	const char *first, *last, *plain;
 };
 
-struct character {
-	uint32_t code;
-	size_t length;
-	char bytes[MAX_UTF8];
+static const struct lookalike in_utf8[] = {
+	{ "\t", "\t", " " },
+	{ "\v", "\f", " " },
+	{ "\x1a", "\x1a", "" },		 /* the end-of-file mark of DOS */
+	{ "\xc2\x91", "\xc2\x92", "'" }, /* Windows-1252 that was taken for Latin-1 */
+	{ "\xc2\x93", "\xc2\x94", "\"" },
+	{ "\u00a0", "\u00a0", " " },
+	{ "\u00ab", "\u00ab", "\"" },
+	{ "\u00ad", "\u00ad", "" },
+	{ "\u00bb", "\u00bb", "\"" },
+	{ "\u2000", "\u200a", " " },
+	{ "\u200b", "\u200f", "" },
+	{ "\u2010", "\u2011", "-" },
+	{ "\u2018", "\u201b", "'" },
+	{ "\u201c", "\u201f", "\"" },
+	{ "\u2028", "\u2029", "\n" },
+	{ "\u202f", "\u202f", " " },
+	{ "\u2033", "\u2033", "\"" },
+	{ "\u2060", "\u2060", "" },
+	{ "\u3000", "\u3000", " " },
+	{ "\ufeff", "\ufeff", "" }, /* a byte-order mark anywhere: files get concatenated */
+	{ 0 },
 };
 
-static uint32_t unit_at(const struct dat_text *text, const unsigned char *at)
+static const struct lookalike in_windows_1252[] = {
+	{ "\x91", "\x92", "'" },
+	{ "\x93", "\x94", "\"" },
+	{ "\xa0", "\xa0", " " },
+	{ "\xab", "\xab", "\"" },
+	{ "\xad", "\xad", "" },
+	{ "\xbb", "\xbb", "\"" },
+	{ 0 },
+};
+
+/* Copies a lookalike's plain form, or else one byte. Returns how many bytes that has used up. */
+static size_t copy_plain(const struct lookalike *table, const char *in, size_t left, char **out)
 {
-	uint32_t value = 0;
+	for (; table->first && (unsigned char)*in >= (unsigned char)*table->first; table++) {
+		const size_t length = strlen(table->first);
 
-	for (size_t i = 0; i < text->unit; i++)
-		value = value << 8 | at[text->big_endian ? i : text->unit - 1 - i];
-	return value;
-}
-
-/* A byte that is not part of a UTF-8 sequence stands for itself, and is kept. */
-static struct character read_narrow(struct dat_text *text)
-{
-	const unsigned char *at = text->next;
-	size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : at[0] >= 0xc2 ? 2 : 1;
-	struct character c = { .code = at[0], .length = 1 };
-	uint32_t code = at[0] & (0x7fU >> length);
-	size_t i;
-
-	for (i = 1; i < length && at + i < text->end && (at[i] & 0xc0) == 0x80; i++)
-		code = code << 6 | (at[i] & 0x3f);
-	if (length > 1 && i == length && code >= 0x80) {
-		c.code = code;
-		c.length = length;
+		if (length <= left && memcmp(in, table->first, length) >= 0 &&
+		    memcmp(in, table->last, length) <= 0) {
+			*out = mempcpy(*out, table->plain, strlen(table->plain));
+			return length;
+		}
 	}
-	memcpy(c.bytes, at, c.length);
-	text->next += c.length;
-	return c;
-}
-
-static struct character read_wide(struct dat_text *text)
-{
-	static const unsigned char lead[MAX_UTF8 + 1] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-	uint32_t code = unit_at(text, text->next);
-	struct character c = { 0 };
-
-	text->next += text->unit;
-	if ((code & ~0x3ffU) == 0xd800 && !dat_text_at_end(text) &&
-	    (unit_at(text, text->next) & ~0x3ffU) == 0xdc00) {
-		code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(text, text->next) & 0x3ff));
-		text->next += text->unit;
-	}
-	c.code = code;
-	c.length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-	for (size_t i = c.length - 1; i; i--, code >>= 6)
-		c.bytes[i] = (char)(0x80 | (code & 0x3f));
-	c.bytes[0] = (char)(lead[c.length] | code);
-	return c;
-}
-
-static struct character read_plain(struct dat_text *text)
-{
-	struct character c = text->unit == 1 ? read_narrow(text) : read_wide(text);
-
-	for (size_t i = 0; i < sizeof(lookalikes) / sizeof(lookalikes[0]); i++) {
-		const char plain = lookalikes[i].plain;
-
-		if (c.code < lookalikes[i].first)
-			break;
-		if (c.code <= lookalikes[i].last)
-			return (struct character){ plain, plain != DROP, { plain } };
-	}
-	return c;
+	*(*out)++ = *in;
+	return 1;
 }
 
 /* Wide text begins with a byte-order mark, or else with an ASCII character. */
-static void detect_encoding(struct dat_text *text, size_t size)
+static const struct encoding *encoding_of(const char *data, size_t size)
 {
-	for (text->unit = 4; text->unit > 1; text->unit /= 2) {
-		for (int big = 0; big < 2 && size >= text->unit; big++) {
-			uint32_t first;
+	static const struct encoding encodings[] = {
+		{ "UTF-32LE", 4, 0, "\xff\xfe\0\0" },
+		{ "UTF-32BE", 4, 3, "\0\0\xfe\xff" },
+		{ "UTF-16LE", 2, 0, "\xff\xfe" },
+		{ "UTF-16BE", 2, 1, "\xfe\xff" },
+		{ "UTF-8", 1, 0, "" }, /* built into glibc: it needs no gconv module */
+	};
+	const struct encoding *e;
 
-			text->big_endian = big;
-			first = unit_at(text, text->next);
-			if (first == BYTE_ORDER_MARK || (first && first < 0x80))
-				return;
-		}
+	for (e = encodings; e->unit > 1; e++) {
+		char ascii[4] = "";
+
+		if (size < e->unit)
+			continue;
+		ascii[e->low_byte] = (char)(data[e->low_byte] & 0x7f);
+		if (!memcmp(data, e->mark, e->unit) ||
+		    (ascii[e->low_byte] && !memcmp(data, ascii, e->unit)))
+			break;
 	}
+	return e;
 }
 
-bool dat_text_init(struct dat_text *text, const void *data, size_t size)
+/* What does not convert costs no entry: it is usually in a comment, or is a pasted quote. */
+static int convert(struct dat_text *text, const struct encoding *from, char *in, size_t left)
 {
-	uint32_t previous = ' ', any = 0;
+	size_t room = 2 * left;
+	iconv_t converter = iconv_open("UTF-8", from->name);
 
-	*text = (struct dat_text){ .next = data };
-	detect_encoding(text, size);
-	size -= size % text->unit;
-	text->end = text->next + size;
-
-	/* Zeros after a word are padding. Before one, or alone, they mean binary data. */
-	for (const unsigned char *at = text->next; at < text->end; at += text->unit) {
-		const uint32_t unit = unit_at(text, at);
-
-		if (!previous && unit > ' ')
-			return false;
-		any |= unit;
-		previous = unit;
+	if ((intptr_t)converter == -1)
+		return errno == EINVAL ? EINVAL : ENOMEM;
+	while (iconv(converter, &in, &left, &text->end, &room) == (size_t)-1) {
+		if (from->unit == 1)
+			copy_plain(in_windows_1252, in, 1, &text->end);
+		else
+			*text->end++ = '?';
+		in += from->unit;
+		left -= from->unit;
+		room--;
 	}
-	return any || !size;
+	iconv_close(converter);
+	return 0;
 }
 
-/* After a CR: takes the LF, and the further CRs that repeated conversion puts before it. */
-static void finish_crlf(struct dat_text *text)
+/* Zeros after a word are padding. Before one, or alone, they mean binary data. */
+static bool is_binary(const char *at, const char *end)
 {
-	const unsigned char *at = text->next;
+	bool only_zeros = at < end;
 
-	if (at < text->end && unit_at(text, at) == '\r')
-		at += text->unit;
-	if (at < text->end && unit_at(text, at) == '\n')
-		text->next = at + text->unit;
+	for (; at < end; at++) {
+		if (!*at && at + 1 < end && (unsigned char)at[1] > ' ')
+			return true;
+		only_zeros = only_zeros && !*at;
+	}
+	return only_zeros;
+}
+
+int dat_text_init(struct dat_text *text, const void *data, size_t size)
+{
+	const struct encoding *from = encoding_of(data, size);
+	char *utf8 = malloc(2 * size + 1), *out = utf8;
+	int error;
+
+	*text = (struct dat_text){ utf8, utf8, utf8, from->name };
+	error = utf8 ? convert(text, from, (char *)data, size - size % from->unit) : ENOMEM;
+	if (!error && is_binary(utf8, text->end))
+		error = EILSEQ;
+	if (error) {
+		free(utf8);
+		return error;
+	}
+	for (const char *in = utf8; in < text->end;)
+		in += copy_plain(in_utf8, in, text->end - in, &out);
+	text->end = out;
+	*out = '\0';
+	return 0;
+}
+
+void dat_text_fini(struct dat_text *text)
+{
+	free(text->utf8);
 }
 
 bool dat_text_line(struct dat_text *text, char *line, size_t size)
 {
-	size_t used = 0;
-	bool fits = true;
+	size_t length = 0;
 
-	while (!dat_text_at_end(text)) {
-		const struct character c = read_plain(text);
+	for (; !dat_text_at_end(text) && *text->next != '\r' && *text->next != '\n'; text->next++)
+		if (++length < size)
+			line[length - 1] = (char)(*text->next ? *text->next : ' ');
+	line[length < size ? length : 0] = '\0';
 
-		if (c.code == '\r')
-			finish_crlf(text);
-		if (c.code == '\r' || c.code == '\n')
-			break;
-		fits = fits && used + c.length < size;
-		if (fits) {
-			memcpy(line + used, c.bytes, c.length);
-			used += c.length;
-		}
-	}
-	line[used] = '\0';
-	return fits;
+	/* Converting a file to CRLF twice doubles the CR. */
+	if (!strncmp(text->next, "\r\r\n", 3))
+		text->next += 3;
+	else if (!strncmp(text->next, "\r\n", 2))
+		text->next += 2;
+	else if (!dat_text_at_end(text))
+		text->next++;
+	return length < size;
 }

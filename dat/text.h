@@ -7,14 +7,15 @@
 #include <stddef.h>
 
 struct dat_text {
-	const unsigned char *next;
-	const unsigned char *end;
-	size_t unit; /* bytes in a code unit: 1, 2 or 4 */
-	bool big_endian;
+	char *utf8;
+	const char *next;
+	char *end;
+	const char *encoding; /* of the data, as iconv names it */
 };
 
-/* Fails if the data is not text. */
-bool dat_text_init(struct dat_text *text, const void *data, size_t size);
+/* Returns 0, ENOMEM, EILSEQ if the data is not text, or EINVAL if iconv lacks its encoding. */
+int dat_text_init(struct dat_text *text, const void *data, size_t size);
+void dat_text_fini(struct dat_text *text);
 
 static inline bool dat_text_at_end(const struct dat_text *text)
 {

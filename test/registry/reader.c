@@ -66,6 +66,8 @@ static const struct {
 	{ HEAD "\"\" \"\"", "Ib u2.0 0 1 lib.so [];" },
 	{ "\u00e0 u1.2 threadsafe nondefault \"/a \\\"b#.so\" x.1.2 \"c 1\" \"\"",
 	  "\u00e0 u1.2 1 0 /a \"b#.so [c 1];" },
+	{ "# caf\xe9\n\xe9 u2.0 threadsafe default l d.2.0 x # \xe2\x80",
+	  "\xe9 u2.0 1 1 l [x 0];" },
 	{ "kernel k2.0 threadsafe default lib.ko x.1.2 \"c 1\" \"\"", "" },
 	{ "", "" },
 };
@@ -103,6 +105,17 @@ START_TEST(wide_text_is_read_in_either_byte_order_with_or_without_a_mark)
 	ck_assert_str_eq(errors, "");
 	ck_assert_str_eq(entries, "\u00e9 u2.0 1 1 l [x 0];");
 	ck_assert_uint_eq(last_line, 2);
+}
+END_TEST
+
+START_TEST(wide_text_may_have_surrogates_and_end_in_half_a_unit)
+{
+	char16_t text[] = u"\uFEFF\U0001F50C u2.0 threadsafe default l d.2.0 x # ?\n";
+
+	text[COUNT(text) - 3] = 0xd800;
+	dat_conf_parse(text, sizeof(text) - 1, &sink);
+	ck_assert_str_eq(errors, "");
+	ck_assert_str_eq(entries, "\U0001F50C u2.0 1 1 l [x 0];");
 }
 END_TEST
 
@@ -202,6 +215,7 @@ TCase *reader_case(void)
 	tcase_add_loop_test(tc, wide_text_is_read_in_either_byte_order_with_or_without_a_mark, 0,
 			    8);
 	tcase_add_loop_test(tc, a_malformed_line_is_named_and_the_others_load, 0, COUNT(malformed));
+	tcase_add_test(tc, wide_text_may_have_surrogates_and_end_in_half_a_unit);
 	tcase_add_test(tc, zeros_that_pad_a_line_are_blanks);
 	tcase_add_test(tc, a_line_may_reach_its_limit_but_not_pass_it);
 	tcase_add_test(tc, a_name_may_reach_its_limit_but_not_pass_it);
