@@ -22,6 +22,15 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.13], [have_check=yes],
 	[have_check=no; AC_MSG_WARN([Check is missing: the tests will not be built])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
+# Without a run path, a program built against a private prefix would load the system's dapl.
+full_libdir=$(
+	test "$prefix" != NONE || prefix=$ac_default_prefix
+	test "$exec_prefix" != NONE || exec_prefix=$prefix
+	eval "eval echo $libdir"
+)
+AS_CASE([$full_libdir], [/lib | /lib64 | /usr/lib | /usr/lib64 | /lib/*-linux-* | /usr/lib/*-linux-*], [],
+	[AC_SUBST([PC_RUN_PATH], ['-Wl,-rpath,${libdir}'])])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
