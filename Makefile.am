@@ -17,6 +17,7 @@ EXTRA_DIST = LICENSE
 
 include dat/Makefile.inc
 include dapl/Makefile.inc
+include dat/stubs/Makefile.inc
 include tools/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc

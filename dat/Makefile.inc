@@ -16,7 +16,7 @@ dat2include_HEADERS = \
 # The dat.conf reader and the search for ports stand alone, so that tests and tools can link them.
 DAT_CONF_FILES = dat/api.h dat/conf.c dat/conf.h dat/conf_file.c dat/text.c dat/text.h \
 	dat/variables.c dat/variables.h
-DAT_PORTS_FILES = dat/names.c dat/ports.c dat/ports.h dat/private.h
+DAT_PORTS_FILES = dat/job.c dat/job.h dat/names.c dat/ports.c dat/ports.h dat/private.h
 DAT_CONF_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
 
 lib_LTLIBRARIES += libdat2.la

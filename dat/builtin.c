@@ -6,6 +6,7 @@
 #include "conf.h"
 #include "internal.h"
 #include "ports.h"
+#include "variables.h"
 
 bool dat_builtin_scan(struct dat_ports *ports)
 {
@@ -39,7 +40,7 @@ static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const c
 {
 	struct dat_conf_entry conf = {
 		.info = DAT_BUILTIN_INFO,
-		.library = DAT_PROVIDER_LIBRARY,
+		.library = wanted->library,
 		.ia_params = wanted->ia_params,
 	};
 	struct dat_entry *entry;
@@ -65,14 +66,15 @@ static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const c
 
 DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry)
 {
-	struct dat_port_name wanted = { DAT_SHM_NAME, DAT_SHM_PARAMS };
+	struct dat_port_name wanted = { DAT_SHM_NAME, DAT_SHM_PARAMS, DAT_PROVIDER_LIBRARY };
 	const bool shm = !strcmp(name, DAT_SHM_NAME);
 	struct dat_ports ports = { 0 };
 	DAT_RETURN ret = DAT_SUCCESS;
 	int cancel;
 
 	*entry = NULL;
-	if (dat_entries_overridden() || strncmp(name, DAT_NAME_PREFIX, strlen(DAT_NAME_PREFIX)))
+	if (strncmp(name, DAT_NAME_PREFIX, strlen(DAT_NAME_PREFIX)) ||
+	    (!shm && !dat_variable_read(VAR_DAT_FIND_PORTS).number))
 		return DAT_SUCCESS;
 	if (!shm && !dat_builtin_scan(&ports))
 		return DAT_FAIL(INSUFFICIENT_RESOURCES, RESOURCE_DEVICE);

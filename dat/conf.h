@@ -29,11 +29,13 @@ struct dat_conf_sink {
 	void *context;
 };
 
-/* Takes any bytes, in time linear in size, and allocates nothing. */
+/* Takes any bytes, in time linear in size. */
 void dat_conf_parse(const void *data, size_t size, const struct dat_conf_sink *sink);
 
 /* The file that DAT_OVERRIDE names, or null. */
 const char *dat_conf_override(void);
+/* Is it set, and to a file other than those that are looked for without it? */
+bool dat_conf_is_private(void);
 /* The file in force, or null if there is none. */
 const char *dat_conf_path(void);
 void dat_conf_read(const char *path, const struct dat_conf_sink *sink);

@@ -10,28 +10,43 @@
 #include "conf.h"
 #include "variables.h"
 
+static const char *const places[] = {
+	(SYSCONFDIR "/dat.conf"),
+	"/etc/dat.conf",
+	"/etc/rdma/dat.conf",
+	"/usr/local/etc/dat.conf",
+	NULL,
+};
+
 const char *dat_conf_override(void)
 {
 	return dat_variable_read(VAR_DAT_OVERRIDE).text;
 }
 
+bool dat_conf_is_private(void)
+{
+	const char *override = dat_conf_override();
+	struct stat named, st;
+
+	if (!override || stat(override, &named))
+		return override;
+	for (const char *const *place = places; *place; place++)
+		if (!stat(*place, &st) && st.st_dev == named.st_dev && st.st_ino == named.st_ino)
+			return false;
+	return true;
+}
+
 const char *dat_conf_path(void)
 {
-	static const char *const places[] = {
-		(SYSCONFDIR "/dat.conf"),
-		"/etc/dat.conf",
-		"/etc/rdma/dat.conf",
-		"/usr/local/etc/dat.conf",
-	};
 	const char *override = dat_conf_override();
+	const char *const *place = places;
 	struct stat st;
 
 	if (override)
 		return override;
-	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]); i++)
-		if (!stat(places[i], &st))
-			return places[i];
-	return NULL;
+	while (*place && stat(*place, &st))
+		place++;
+	return *place;
 }
 
 /* Returns null, or why the file cannot be read. */

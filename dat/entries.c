@@ -16,7 +16,7 @@
 static struct dat_entry *head, **tail = &head;
 static void *listed; /* a search tree of the leaders, by their info */
 static unsigned int holds;
-static bool filled, overridden;
+static bool filled, is_private;
 static char *conf_path;
 
 static_assert(!offsetof(struct dat_entry, info), "an entry is its own key");
@@ -157,7 +157,7 @@ void dat_entries_hold(void)
 	const int cancel = dat_lock();
 
 	if (!filled) {
-		overridden = dat_conf_override();
+		is_private = dat_conf_is_private();
 		read_conf();
 	}
 	filled = true;
@@ -183,9 +183,9 @@ const char *dat_entries_source(void)
 	return conf_path ? conf_path : SYSCONFDIR "/dat.conf (absent)";
 }
 
-bool dat_entries_overridden(void)
+bool dat_entries_are_private(void)
 {
-	return overridden;
+	return is_private;
 }
 
 static bool in_use(void)

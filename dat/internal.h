@@ -43,9 +43,10 @@ enum dat_entry_state {
 	DAT_ENTRY_STOPPING, /* in the provider's fini */
 };
 
-/* A name's place in the listing. Found ports come after the first of these. */
+/* A name's place in the listing. Found ports come after the first two of these. */
 enum dat_rank {
 	DAT_RANK_PORT,	/* the first line for a usable port */
+	DAT_RANK_CMA,	/* its first for librdmacm, if that was a stock line for scm or ucm */
 	DAT_RANK_OTHER, /* not an RDMA port of ours */
 	DAT_RANK_ABSENT,
 	DAT_RANK_ALIAS, /* a further line for a usable port */
@@ -88,7 +89,8 @@ struct dat_entry *dat_entries_first(void);
 struct dat_entry *dat_entries_add(const struct dat_conf_entry *conf, const char *source);
 /* With a hold. Says where the entries came from. */
 const char *dat_entries_source(void);
-bool dat_entries_overridden(void);
+/* With a hold. Did they come from a file of the job's own, through DAT_OVERRIDE? */
+bool dat_entries_are_private(void);
 
 /* Is it a line of dat.conf for this version of the API? */
 bool dat_entry_is_line(const struct dat_entry *entry);

@@ -111,6 +111,12 @@ static void keep_if_threaded(void *handle)
 
 bool dat_library_open(const struct dat_entry *entry, struct dat_library *library)
 {
+	static const char *const inits[] = {
+		[DAT_MANAGER_CMA] = DAT_PROVIDER_INIT_FUNC_STR,
+		[DAT_MANAGER_SCM] = "dapl_scm_provider_init",
+		[DAT_MANAGER_UCM] = "dapl_ucm_provider_init",
+	};
+	const char *init = inits[dat_library_manager(entry->library)];
 	void *handle = load(entry);
 
 	if (!handle) {
@@ -118,8 +124,10 @@ bool dat_library_open(const struct dat_entry *entry, struct dat_library *library
 			entry->origin, entry->info.ia_name, dlerror());
 		return false;
 	}
-	library->init = (DAT_PROVIDER_INIT_FUNC)dlsym(handle, DAT_PROVIDER_INIT_FUNC_STR);
-	library->fini = (DAT_PROVIDER_FINI_FUNC)dlsym(handle, DAT_PROVIDER_FINI_FUNC_STR);
+	library->init = (DAT_PROVIDER_INIT_FUNC)dlsym(handle, init);
+	/* A lookup that succeeds clears dlerror(). */
+	if (library->init)
+		library->fini = (DAT_PROVIDER_FINI_FUNC)dlsym(handle, DAT_PROVIDER_FINI_FUNC_STR);
 	if (!library->init || !library->fini) {
 		dat_log(DAT_LOG_ERROR, "%s: %s is not a DAT provider: %s", entry->origin,
 			entry->library, dlerror());

@@ -63,8 +63,10 @@ bool dat_port_name(const struct dat_ports *ports, const struct dat_port *port, u
 {
 	const char *suffix = form == DEVICE_UCM ? "u" : form == DEVICE_SCM ? "s" : "";
 
+	out->library = DAT_PROVIDER_LIBRARY;
 	if (form < DEVICE)
 		return port->netdev && name_by_netdev(ports, port, form, out);
+	out->library = form == DEVICE_UCM ? DAT_UCM_LIBRARY : DAT_SCM_LIBRARY;
 	snprintf(out->ia_params, sizeof(out->ia_params), "%s %u", port->device, port->number);
 	snprintf(out->name, sizeof(out->name), DAT_NAME_PREFIX "%s%s-%u%s",
 		 form == DEVICE_ROCE ? "scm-roe-" : "", port->device, port->number, suffix);
@@ -76,47 +78,68 @@ const struct dat_port *dat_port_of_name(const struct dat_ports *ports, const cha
 {
 	const struct dat_port *match = NULL;
 
-	for (size_t i = 0; i < ports->count && !dat_port_usable(ports, match); i++) {
+	for (size_t i = 0; i < ports->count; i++) {
 		const struct dat_port *port = &ports->port[i];
 
-		if (match && !dat_port_usable(ports, port))
-			continue;
 		for (unsigned int form = 0; form < FORMS; form++) {
-			struct dat_port_name candidate;
+			struct dat_port_name own;
 
-			if (dat_port_name(ports, port, form, &candidate) &&
-			    !strcmp(candidate.name, name)) {
+			if (!dat_port_name(ports, port, form, &own) || strcmp(own.name, name))
+				continue;
+			if (dat_port_serves(ports, port, dat_library_manager(own.library))) {
+				*out = own;
+				return port;
+			}
+			if (!match) {
+				*out = own;
 				match = port;
-				*out = candidate;
-				break;
 			}
 		}
 	}
 	return match;
 }
 
-enum dat_library_kind dat_library_kind(const char *library)
+struct known_library {
+	const char *stem;
+	const char *version; /* follows the stem, if anything does */
+	enum dat_library_kind kind;
+	enum dat_manager manager;
+};
+
+static const struct known_library *identify(const char *library)
 {
-	static const struct {
-		const char *stem;
-		enum dat_library_kind kind;
-	} known[] = {
-		{ "libdaplofa.so", DAT_LIBRARY_OURS },
-		{ "libdaploscm.so", DAT_LIBRARY_REPLACED },
-		{ "libdaploucm.so", DAT_LIBRARY_REPLACED },
-		{ "libdaplomcm.so", DAT_LIBRARY_RETIRED },
+	static const struct known_library known[] = {
+		{ "libdaplofa.so", ".2", DAT_LIBRARY_OURS, DAT_MANAGER_CMA },
+		{ "libdaploscm.so", ".2", DAT_LIBRARY_REPLACED, DAT_MANAGER_SCM },
+		{ "libdaploucm.so", ".2", DAT_LIBRARY_REPLACED, DAT_MANAGER_UCM },
+		{ "libdaplomcm.so", ".2", DAT_LIBRARY_RETIRED, DAT_MANAGER_CMA },
+		/* The providers of DAT 1.2. */
+		{ "libdaplcma.so", ".", DAT_LIBRARY_REPLACED, DAT_MANAGER_CMA },
+		{ "libdaplscm.so", ".", DAT_LIBRARY_REPLACED, DAT_MANAGER_SCM },
+		{ NULL, NULL, DAT_LIBRARY_FOREIGN, DAT_MANAGER_CMA },
 	};
 	const char *slash = strrchr(library, '/');
 	const char *file = slash ? slash + 1 : library;
+	const struct known_library *k;
 
-	for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++) {
-		const size_t length = strlen(known[i].stem);
+	for (k = known; k->stem; k++) {
+		const size_t length = strlen(k->stem);
 
-		if (!strncmp(file, known[i].stem, length) &&
-		    (!file[length] || !strncmp(file + length, ".2", 2)))
-			return known[i].kind;
+		if (!strncmp(file, k->stem, length) &&
+		    (!file[length] || !strncmp(file + length, k->version, strlen(k->version))))
+			break;
 	}
-	return DAT_LIBRARY_FOREIGN;
+	return k;
+}
+
+enum dat_library_kind dat_library_kind(const char *library)
+{
+	return identify(library)->kind;
+}
+
+enum dat_manager dat_library_manager(const char *library)
+{
+	return identify(library)->manager;
 }
 
 bool dat_params_are_shm(const char *ia_params)

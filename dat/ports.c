@@ -172,7 +172,7 @@ static const struct ifaddrs *best_address(const struct dat_ports *ports, const c
 /* The port's other records begin at first. */
 static int add_record(struct dat_ports *ports, size_t first, const struct dat_port *record)
 {
-	struct dat_port *all = reallocarray(ports->port, ports->count + 1, sizeof(*all));
+	struct dat_port *all = realloc(ports->port, (ports->count + 1) * sizeof(*all));
 	size_t at;
 
 	if (!all)
@@ -279,9 +279,21 @@ void dat_ports_free(struct dat_ports *ports)
 	*ports = (struct dat_ports){ 0 };
 }
 
+bool dat_port_needs_address(const struct dat_port *port, enum dat_manager manager)
+{
+	return manager == DAT_MANAGER_CMA || port->link != DAT_LINK_INFINIBAND;
+}
+
+bool dat_port_serves(const struct dat_ports *ports, const struct dat_port *port,
+		     enum dat_manager manager)
+{
+	return port && port->active && !port->node_error &&
+	       (!dat_port_needs_address(port, manager) || (port->address && !ports->cm_error));
+}
+
 bool dat_port_usable(const struct dat_ports *ports, const struct dat_port *port)
 {
-	return port && port->active && port->address && !port->node_error && !ports->cm_error;
+	return dat_port_serves(ports, port, DAT_MANAGER_SCM);
 }
 
 static bool is_address(const struct sockaddr *address, const char *text)

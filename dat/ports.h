@@ -11,6 +11,8 @@
 #include "api.h"
 
 #define DAT_PROVIDER_LIBRARY "libdaplofa.so.2"
+#define DAT_SCM_LIBRARY "libdaploscm.so.2"
+#define DAT_UCM_LIBRARY "libdaploucm.so.2"
 #define DAT_NAME_PREFIX "ofa-v2-"
 #define DAT_SHM_NAME DAT_NAME_PREFIX "shm"
 #define DAT_SHM_PARAMS "shm 0"
@@ -25,6 +27,13 @@ enum dat_link {
 	DAT_LINK_INFINIBAND,
 	DAT_LINK_ROCE,
 	DAT_LINK_IWARP,
+};
+
+/* The connection manager that a line asks for. The provider knows which ones a port can use. */
+enum dat_manager {
+	DAT_MANAGER_CMA,
+	DAT_MANAGER_SCM,
+	DAT_MANAGER_UCM,
 };
 
 /* A port with several interfaces (VLANs, partitions) has a record for each, the best one first. */
@@ -52,6 +61,11 @@ struct dat_ports {
 /* Returns 0, or an errno value and no ports. */
 int dat_ports_scan(struct dat_ports *ports);
 void dat_ports_free(struct dat_ports *ports);
+/* On InfiniBand, scm and ucm need neither an IP address on the port nor DAT_CM_NODE. */
+bool dat_port_needs_address(const struct dat_port *port, enum dat_manager manager);
+bool dat_port_serves(const struct dat_ports *ports, const struct dat_port *port,
+		     enum dat_manager manager);
+/* Does it serve any manager? */
 bool dat_port_usable(const struct dat_ports *ports, const struct dat_port *port);
 /* The port that ia_params names by interface, address or verbs device, or null. No DNS is asked. */
 const struct dat_port *dat_port_of_params(const struct dat_ports *ports, const char *ia_params);
@@ -61,23 +75,25 @@ const struct dat_port *dat_port_of_params(const struct dat_ports *ports, const c
 struct dat_port_name {
 	char name[DAT_NAME_MAX_LENGTH];
 	char ia_params[DAT_NAME_MAX_LENGTH];
+	const char *library; /* as a line of this name would have it */
 };
 
 /* Fails if the port has no name of this form. The lower the form, the better the name. */
 bool dat_port_name(const struct dat_ports *ports, const struct dat_port *port, unsigned int form,
 		   struct dat_port_name *out);
-/* The port that has this name, or null. A usable one is preferred. */
+/* The port that has this name, or null. One that serves the name's manager is preferred. */
 const struct dat_port *dat_port_of_name(const struct dat_ports *ports, const char *name,
 					struct dat_port_name *out);
 
 enum dat_library_kind {
 	DAT_LIBRARY_OURS,
-	DAT_LIBRARY_REPLACED, /* dapl 2.1's scm and ucm providers: ours serves their lines */
+	DAT_LIBRARY_REPLACED, /* dapl's other providers: ours serves their lines */
 	DAT_LIBRARY_RETIRED,  /* its provider for the Xeon Phi, which its stock dat.conf names */
 	DAT_LIBRARY_FOREIGN,
 };
 
 enum dat_library_kind dat_library_kind(const char *library);
+enum dat_manager dat_library_manager(const char *library);
 bool dat_params_are_shm(const char *ia_params);
 
 #endif

@@ -12,7 +12,13 @@
 
 const struct dat_variable dat_variables[DAT_VARIABLES] = {
 	ROW(DAT_OVERRIDE, PATH, 0, 0, 0,
-	    "The file to read in place of dat.conf. Only its entries exist"),
+	    "The file to read in place of dat.conf. Unless it is the system's own, only its "
+	    "entries are listed"),
+	ROW(DAT_FIND_PORTS, NUMBER, 1, 0, 1,
+	    "0 turns found ports off: an RDMA port opens only through a line of dat.conf"),
+	ROW(DAT_LIST_SHM, NUMBER, 2, 0, 2,
+	    "Whether shm is listed: 0 never, 1 always, 2 if the job has one host and no RDMA "
+	    "port is usable"),
 	ROW(DAT_DBG_TYPE, MASK, 0x1, 0, UINT_MAX,
 	    "What libdat2 logs: 0x1 errors, 0x2 the file in use, 0x4 entries, 0x8 loading, "
 	    "0x10 registration, 0x20 opens and closes"),

@@ -1,7 +1,7 @@
 # Tests of the headers and the registry. Only test/registry/guest needs a device.
 REGISTRY_CHECKS = test/registry/abi test/registry/diagnosis test/registry/found \
-	test/registry/headers test/registry/install-conf test/registry/loading \
-	test/registry/places test/registry/setuid
+	test/registry/headers test/registry/install-conf test/registry/launchers \
+	test/registry/loading test/registry/places test/registry/setuid test/registry/stubs
 TESTS += $(REGISTRY_CHECKS)
 EXTRA_DIST += $(REGISTRY_CHECKS) test/registry/abi-probe test/registry/guest \
 	test/registry/mended.c test/registry/root.sh test/registry/test.conf

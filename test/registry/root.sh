@@ -3,6 +3,10 @@
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 unset DAT_OVERRIDE DAT_DBG_TYPE DAT_DBG_DEST DAPL_DBG_TYPE DAPL_DBG_DEST LD_LIBRARY_PATH
+# The tests may themselves be run as a batch job.
+for name in $(env | grep -Eo '^(DAT|SLURM|PBS|LSB|PE|PMI|MPI|OMPI|MV2|MPISPAWN)_\w*'); do
+	unset "$name"
+done
 
 if chroot / true; then
 	inside() { chroot "$root" "$@"; }

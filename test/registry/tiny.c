@@ -9,7 +9,8 @@
 struct adapter {
 	DAT_PROVIDER table;
 	char name[DAT_NAME_MAX_LENGTH];
-	char params[DAT_NAME_MAX_LENGTH];
+	char params[DAT_NAME_MAX_LENGTH - 8];
+	const char *manager; /* how the vendor's name ends */
 };
 
 struct object {
@@ -85,7 +86,8 @@ static DAT_RETURN ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE *evd, DAT_IA_ATT
 
 	if (evd || !ia_mask || mask || provider)
 		return DAT_CLASS_ERROR | DAT_INVALID_PARAMETER;
-	memcpy(attr->vendor_name, ia->adapter->params, sizeof(attr->vendor_name));
+	snprintf(attr->vendor_name, sizeof(attr->vendor_name), "%s%s", ia->adapter->params,
+		 ia->adapter->manager);
 	return DAT_SUCCESS;
 }
 
@@ -148,7 +150,7 @@ static DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args)
 	return DAT_CLASS_ERROR | DAT_NOT_IMPLEMENTED;
 }
 
-void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
+static void init(const DAT_PROVIDER_INFO *info, const char *params, const char *manager)
 {
 	struct adapter *adapter;
 
@@ -156,6 +158,7 @@ void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
 	adapter = find("");
 	set_name(adapter, info->ia_name);
 	snprintf(adapter->params, sizeof(adapter->params), "%s", params);
+	adapter->manager = manager;
 	adapter->table = (DAT_PROVIDER){
 		.device_name = adapter->name,
 		.ia_open_func = ia_open,
@@ -170,6 +173,21 @@ void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
 	};
 	if (strcmp(params, "mute 0"))
 		dat_registry_add_provider(&adapter->table, info);
+}
+
+void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
+{
+	init(info, params, "");
+}
+
+void dapl_scm_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
+{
+	init(info, params, " scm");
+}
+
+void dapl_ucm_provider_init(const DAT_PROVIDER_INFO *info, const char *params)
+{
+	init(info, params, " ucm");
 }
 
 void dat_provider_fini(const DAT_PROVIDER_INFO *info)

@@ -25,6 +25,8 @@ enum tiny_moment {
 void tiny_hook(enum tiny_moment moment, const char *name);
 
 void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *params);
+void dapl_scm_provider_init(const DAT_PROVIDER_INFO *info, const char *params);
+void dapl_ucm_provider_init(const DAT_PROVIDER_INFO *info, const char *params);
 void dat_provider_fini(const DAT_PROVIDER_INFO *info);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dat/job.h"
 #include "tools/common/report.h"
 #include "tools/datinfo/commands.h"
 
@@ -30,14 +31,28 @@ static bool has_name(const struct survey *survey, const struct dat_port *port, c
 	return dat_port_of_name(&survey->ports, name, &found) == port;
 }
 
+/* The address tells a port's interfaces apart, but that of scm or ucm need not be the port's. */
+static const struct dat_port *port_of_probe(const struct survey *survey, const struct probe *probe)
+{
+	const struct dat_port *port,
+		*by_address = dat_port_of_params(&survey->ports, probe->address);
+	char params[DAT_NAME_MAX_LENGTH];
+
+	snprintf(params, sizeof(params), "%s %s", probe_attribute(probe, "DAT_IB_DEVICE_NAME"),
+		 probe_attribute(probe, "DAT_IB_PORT_NUMBER"));
+	port = dat_port_of_params(&survey->ports, params);
+	if (port && by_address && port->number == by_address->number &&
+	    !strcmp(port->device, by_address->device))
+		return by_address;
+	return port;
+}
+
 static void put_aliases(struct output *out, const struct survey *survey, const struct probe *probe)
 {
-	const struct dat_port *port = dat_port_of_params(&survey->ports, probe->address);
-	struct dat_port_name alias, previous = { "", "" };
+	const struct dat_port *port = survey->find_ports ? port_of_probe(survey, probe) : NULL;
+	struct dat_port_name alias, previous = { .name = "" };
 	const char *key = "aliases";
 
-	if (survey->overridden)
-		port = NULL;
 	begin_array(out, key);
 	for (unsigned int form = 0; port && form < DAT_PORT_NAME_FORMS; form++) {
 		if (!dat_port_name(&survey->ports, port, form, &alias) ||
@@ -110,16 +125,23 @@ static void print_absent(const struct output *out, const struct probe *absent, s
 
 static void put_source(struct output *out, const struct survey *survey)
 {
+	const char *witness = dat_job_spans_hosts();
+
 	if (out->is_json) {
 		put_text(out, "dat_conf", survey->path ? survey->path : "");
-		put_flag(out, "overridden", survey->overridden);
-	} else if (survey->overridden) {
-		print_line(out, "DAT_OVERRIDE is set: only the entries of %s exist.", survey->path);
+		put_flag(out, "overridden", dat_conf_override());
+		put_flag(out, "job_spans_hosts", witness);
+	} else if (survey->is_private) {
+		print_line(out, "DAT_OVERRIDE is set: only the entries of %s are listed.",
+			   survey->path);
 	} else if (survey->path) {
 		print_line(out, "dat.conf is %s.", survey->path);
 	} else {
 		print_line(out, "There is no dat.conf, and none is needed.");
 	}
+	if (witness)
+		print_line(out, "%s shows that this job spans hosts, which shm cannot serve.",
+			   witness);
 }
 
 bool show_adapters(struct output *out, const struct survey *survey)

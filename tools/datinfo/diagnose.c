@@ -23,15 +23,16 @@ const char *remedy_for_node(int error, const char *node)
 
 /* Fails if nothing is wrong with the port that we can see. */
 static bool blame_port(struct probe *probe, const struct dat_ports *ports,
-		       const struct dat_port *port)
+		       const struct dat_port *port, enum dat_manager manager)
 {
-	const char *node = ports->cm_error ? DAT_CM_NODE : port->node;
-	const int error = ports->cm_error ? ports->cm_error : port->node_error;
+	const bool by_address = dat_port_needs_address(port, manager);
+	const char *node = by_address && ports->cm_error ? DAT_CM_NODE : port->node;
+	const int error = by_address && ports->cm_error ? ports->cm_error : port->node_error;
 
-	if (dat_port_usable(ports, port))
+	if (dat_port_serves(ports, port, manager))
 		return false;
 	probe->state = ADAPTER_UNREADY;
-	if (!port->netdev) {
+	if (by_address && !port->netdev) {
 		WHY("port %u of %s has no network interface here, and so no IP address",
 		    port->number, port->device);
 		REMEDY("%s, and give it an address",
@@ -40,9 +41,11 @@ static bool blame_port(struct probe *probe, const struct dat_ports *ports,
 			       "bring its interface up in this network namespace");
 	} else if (!port->active) {
 		WHY("port %u of %s is down", port->number, port->device);
-		REMEDY("run `ip link set %s up`, and check the cable%s", port->netdev,
-		       port->link == DAT_LINK_INFINIBAND ? " and the subnet manager" : "");
-	} else if (!port->address) {
+		if (port->link == DAT_LINK_INFINIBAND)
+			REMEDY("check the cable and the subnet manager");
+		else
+			REMEDY("run `ip link set %s up`, and check the cable", port->netdev);
+	} else if (by_address && !port->address) {
 		WHY("%s, on port %u of %s, is down or has no IP address", port->netdev,
 		    port->number, port->device);
 		REMEDY("run `ip address add ADDRESS/PREFIX dev %s` and `ip link set %s up`",
@@ -97,10 +100,9 @@ static void blame_name(struct probe *probe, const struct survey *survey)
 	struct dat_port_name found;
 
 	probe->state = ADAPTER_ABSENT;
-	if (survey->overridden && (!strcmp(probe->name, DAT_SHM_NAME) ||
-				   dat_port_of_name(&survey->ports, probe->name, &found))) {
-		WHY("DAT_OVERRIDE is set, and %s has no line of this name", survey->path);
-		REMEDY("add the line, or unset DAT_OVERRIDE");
+	if (dat_port_of_name(&survey->ports, probe->name, &found)) {
+		WHY("DAT_FIND_PORTS is 0, and dat.conf has no line of this name");
+		REMEDY("add the line, or unset DAT_FIND_PORTS");
 	} else {
 		WHY("no entry has this name");
 		REMEDY("run datinfo with no argument for the names");
@@ -154,6 +156,7 @@ void diagnose(struct probe *probe, const struct survey *survey, DAT_RETURN ret, 
 	const struct conf_line *line = nearest_line(survey, probe->name);
 	const bool foreign = line && dat_library_kind(line->library) == DAT_LIBRARY_FOREIGN;
 	const bool not_found = DAT_GET_TYPE(ret) == DAT_PROVIDER_NOT_FOUND;
+	const char *library = line ? line->library : NULL;
 	const struct dat_port *port = NULL;
 	struct dat_port_name found;
 
@@ -162,17 +165,19 @@ void diagnose(struct probe *probe, const struct survey *survey, DAT_RETURN ret, 
 		return;
 	if (line && !foreign)
 		port = dat_port_of_params(&survey->ports, line->ia_params);
-	if (!port && !foreign && !survey->overridden) {
+	if (!port && !foreign && survey->find_ports) {
 		port = dat_port_of_name(&survey->ports, probe->name, &found);
-		if (port)
+		if (port) {
 			probe->origin = DAT_ORIGIN_FOUND;
-		else if (!line && !strcmp(probe->name, DAT_SHM_NAME))
-			probe->origin = DAT_ORIGIN_BUILT_IN;
+			library = found.library;
+		}
 	}
+	if (!line && !strcmp(probe->name, DAT_SHM_NAME))
+		probe->origin = DAT_ORIGIN_BUILT_IN;
 
 	if (!*probe->origin)
 		blame_name(probe, survey);
-	else if (port && blame_port(probe, &survey->ports, port))
+	else if (port && blame_port(probe, &survey->ports, port, dat_library_manager(library)))
 		return;
 	else if (line && !port && not_found && !*message && !dat_params_are_shm(line->ia_params))
 		blame_absence(probe, line);

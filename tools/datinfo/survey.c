@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dat/variables.h"
 #include "tools/common/report.h"
 #include "tools/datinfo/survey.h"
 
@@ -16,7 +17,7 @@ static void *checked(void *memory)
 /* Makes room for one more. The array doubles each time that its count is a power of two. */
 static void *grow(void *array, size_t count, size_t size)
 {
-	return count & (count - 1) ? array : checked(reallocarray(array, 2 * count + 1, size));
+	return count & (count - 1) ? array : checked(realloc(array, (2 * count + 1) * size));
 }
 
 static void on_entry(void *context, const struct dat_conf_entry *entry)
@@ -111,16 +112,27 @@ void survey_take(struct survey *survey)
 	const struct dat_conf_sink sink = { on_entry, on_error, survey };
 	int error;
 
-	*survey = (struct survey){ .path = dat_conf_path(), .overridden = dat_conf_override() };
+	*survey = (struct survey){
+		.path = dat_conf_path(),
+		.is_private = dat_conf_is_private(),
+		.find_ports = dat_variable_read(VAR_DAT_FIND_PORTS).number,
+	};
 	if (survey->path)
 		dat_conf_read(survey->path, &sink);
 	error = dat_ports_scan(&survey->ports);
 	if (error)
 		fatal("cannot look for RDMA ports: %s", strerror(error));
 	add_listed(survey);
-	if (survey->overridden)
+	for (size_t i = 0; i < survey->lines; i++) {
+		const struct conf_line *line = &survey->line[i];
+
+		if (line->is_default && is_our_version(&line->info) &&
+		    dat_params_are_shm(line->ia_params))
+			add_name(survey, line->info.ia_name, false);
+	}
+	if (survey->is_private)
 		return;
-	for (size_t i = 0; i < survey->ports.count; i++) {
+	for (size_t i = 0; i < survey->ports.count && survey->find_ports; i++) {
 		const struct dat_port *port = &survey->ports.port[i];
 
 		if (!port->secondary && !dat_port_usable(&survey->ports, port))

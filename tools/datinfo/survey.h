@@ -21,13 +21,14 @@ struct adapter_name {
 
 struct survey {
 	const char *path; /* of dat.conf, or null */
-	bool overridden;
+	bool is_private;  /* DAT_OVERRIDE names a file that is not the system's own */
+	bool find_ports;
 	struct conf_line *line;
 	size_t lines;
 	char **error; /* FILE:LINE: cause */
 	size_t errors;
 	struct dat_ports ports;
-	/* The listing; then the ports that are not usable, and ofa-v2-shm. */
+	/* The listing; then the ports that are not usable, and the names of shm. */
 	struct adapter_name *name;
 	size_t names;
 };
