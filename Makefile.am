@@ -16,6 +16,7 @@ CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include dat/Makefile.inc
+include dat/v1/Makefile.inc
 include dapl/Makefile.inc
 include dat/stubs/Makefile.inc
 include tools/Makefile.inc

@@ -34,5 +34,5 @@ AS_CASE([$full_libdir], [/lib | /lib64 | /usr/lib | /usr/lib64 | /lib/*-linux-* 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
-AC_CONFIG_FILES([Makefile dapl-ng.spec dat/dat2.pc])
+AC_CONFIG_FILES([Makefile dapl-ng.spec dat/dat2.pc dat/v1/dat.pc])
 AC_OUTPUT

@@ -20,7 +20,8 @@ DAT_PORTS_FILES = dat/job.c dat/job.h dat/names.c dat/ports.c dat/ports.h dat/pr
 DAT_CONF_CPPFLAGS = $(AM_CPPFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
 
 lib_LTLIBRARIES += libdat2.la
-libdat2_la_SOURCES = $(DAT_CONF_FILES) $(DAT_PORTS_FILES) dat/builtin.c dat/dispatch.c \
+libdat2_la_SOURCES = $(DAT_CONF_FILES) $(DAT_PORTS_FILES) dat/builtin.c dat/calls.c dat/calls.h \
+	dat/dispatch.c \
 	dat/entries.c dat/handles.c dat/ia.c dat/internal.h dat/library.c dat/listing.c dat/lock.c \
 	dat/log.c dat/provider.c dat/strerror.c
 libdat2_la_CPPFLAGS = $(DAT_CONF_CPPFLAGS)

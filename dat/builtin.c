@@ -8,6 +8,15 @@
 #include "ports.h"
 #include "variables.h"
 
+DAT_PROVIDER_INFO dat_builtin_info(const char *name)
+{
+	const bool v1 = dat_name_api(name) == DAT_API_1_2;
+	DAT_PROVIDER_INFO info = { "", v1 ? 1 : 2, v1 ? 2 : 0, DAT_TRUE };
+
+	memcpy(info.ia_name, name, strlen(name) + 1);
+	return info;
+}
+
 bool dat_builtin_scan(struct dat_ports *ports)
 {
 	const int error = dat_ports_scan(ports);
@@ -27,7 +36,8 @@ static bool is_absent(const struct dat_entry *line, const struct dat_ports *port
 static bool is_overruled(const struct dat_port_name *wanted, const struct dat_ports *ports)
 {
 	for (const struct dat_entry *e = dat_entries_first(); e; e = e->next) {
-		if (!dat_entry_is_line(e) || strcmp(e->info.ia_name, wanted->name))
+		if (!dat_entry_is_line(e, dat_name_api(wanted->name)) ||
+		    strcmp(e->info.ia_name, wanted->name))
 			continue;
 		if (!e->is_default ||
 		    (strcmp(e->ia_params, wanted->ia_params) && !is_absent(e, ports)))
@@ -39,7 +49,7 @@ static bool is_overruled(const struct dat_port_name *wanted, const struct dat_po
 static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const char *origin)
 {
 	struct dat_conf_entry conf = {
-		.info = DAT_BUILTIN_INFO,
+		.info = dat_builtin_info(wanted->name),
 		.library = wanted->library,
 		.ia_params = wanted->ia_params,
 	};
@@ -50,7 +60,6 @@ static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const c
 		    !strcmp(entry->ia_params, wanted->ia_params))
 			return entry;
 
-	memcpy(conf.info.ia_name, wanted->name, strlen(wanted->name) + 1);
 	dat_log(DAT_LOG_CONF, "libdat2: %s is %s with \"%s\"", wanted->name, conf.library,
 		conf.ia_params);
 	entry = dat_entries_add(&conf, origin);
@@ -66,17 +75,19 @@ static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const c
 
 DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry)
 {
-	struct dat_port_name wanted = { DAT_SHM_NAME, DAT_SHM_PARAMS, DAT_PROVIDER_LIBRARY };
-	const bool shm = !strcmp(name, DAT_SHM_NAME);
+	struct dat_port_name wanted = { "", DAT_SHM_PARAMS, DAT_PROVIDER_LIBRARY };
+	const bool shm = dat_name_is_shm(name);
 	struct dat_ports ports = { 0 };
 	DAT_RETURN ret = DAT_SUCCESS;
 	int cancel;
 
 	*entry = NULL;
-	if (strncmp(name, DAT_NAME_PREFIX, strlen(DAT_NAME_PREFIX)) ||
+	if (dat_name_api(name) == DAT_API_OTHER ||
 	    (!shm && !dat_variable_read(VAR_DAT_FIND_PORTS).number))
 		return DAT_SUCCESS;
-	if (!shm && !dat_builtin_scan(&ports))
+	if (shm)
+		memcpy(wanted.name, name, strlen(name) + 1);
+	else if (!dat_builtin_scan(&ports))
 		return DAT_FAIL(INSUFFICIENT_RESOURCES, RESOURCE_DEVICE);
 
 	cancel = dat_lock();

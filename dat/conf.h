@@ -8,6 +8,21 @@
 
 #include "api.h"
 
+/* The versions of the API that our libraries serve. */
+enum dat_api {
+	DAT_API_OTHER,
+	DAT_API_1_2,
+	DAT_API_2_0,
+};
+
+static inline enum dat_api dat_api_of(const DAT_PROVIDER_INFO *info)
+{
+	if (info->dapl_version_major == 1 && info->dapl_version_minor == 2)
+		return DAT_API_1_2;
+	return info->dapl_version_major == 2 && !info->dapl_version_minor ? DAT_API_2_0 :
+									    DAT_API_OTHER;
+}
+
 enum {
 	DAT_CONF_MAX_FILE = 1024 * 1024,
 	DAT_CONF_MAX_LINE = 4096,
@@ -38,6 +53,8 @@ const char *dat_conf_override(void);
 bool dat_conf_is_private(void);
 /* The file in force, or null if there is none. */
 const char *dat_conf_path(void);
+/* A further file, whose lines for DAT 1.2 count too, or null. */
+const char *dat_conf_compat_path(void);
 void dat_conf_read(const char *path, const struct dat_conf_sink *sink);
 
 #endif

@@ -49,6 +49,15 @@ const char *dat_conf_path(void)
 	return *place;
 }
 
+/* RHEL keeps the lines of compat-dapl apart. */
+const char *dat_conf_compat_path(void)
+{
+	static const char path[] = "/etc/rdma/compat-dapl/dat.conf";
+	struct stat st;
+
+	return dat_conf_is_private() || stat(path, &st) ? NULL : path;
+}
+
 /* Returns null, or why the file cannot be read. */
 static const char *parse_fd(int fd, const struct dat_conf_sink *sink)
 {

@@ -16,8 +16,14 @@
 static struct dat_entry *head, **tail = &head;
 static void *listed; /* a search tree of the leaders, by their info */
 static unsigned int holds;
-static bool filled, is_private;
+static bool filled, filled_compat, is_private;
 static char *conf_path;
+
+struct reading {
+	const char *path;
+	bool is_compat;
+	unsigned int complaints;
+};
 
 static_assert(!offsetof(struct dat_entry, info), "an entry is its own key");
 
@@ -54,11 +60,9 @@ DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
 	return DAT_NO_SUBTYPE;
 }
 
-bool dat_entry_is_line(const struct dat_entry *entry)
+bool dat_entry_is_line(const struct dat_entry *entry, enum dat_api api)
 {
-	return entry->library && !entry->built_in &&
-	       entry->info.dapl_version_major == DAT_VERSION_MAJOR &&
-	       entry->info.dapl_version_minor == DAT_VERSION_MINOR;
+	return entry->library && !entry->built_in && dat_api_of(&entry->info) == api;
 }
 
 static void free_entry(struct dat_entry *entry)
@@ -114,26 +118,44 @@ discard:
 
 static void on_error(void *context, unsigned int line, const char *cause)
 {
-	unsigned int *complaints = context;
+	struct reading *r = context;
 
 	if (!line)
-		dat_log(DAT_LOG_ERROR, "%s: cannot be read as a dat.conf: %s", conf_path, cause);
-	else if (++*complaints <= MAX_COMPLAINTS)
-		dat_log(DAT_LOG_ERROR, "%s:%u: %s", conf_path, line, cause);
+		dat_log(DAT_LOG_ERROR, "%s: cannot be read as a dat.conf: %s", r->path, cause);
+	else if (++r->complaints <= MAX_COMPLAINTS)
+		dat_log(DAT_LOG_ERROR, "%s:%u: %s", r->path, line, cause);
 }
 
 static void on_entry(void *context, const struct dat_conf_entry *conf)
 {
-	dat_log(DAT_LOG_CONF, "%s:%u: %s is %s with \"%s\"", conf_path, conf->line,
+	const struct reading *r = context;
+	struct dat_entry *entry;
+
+	if (r->is_compat && dat_api_of(&conf->info) != DAT_API_1_2)
+		return;
+	dat_log(DAT_LOG_CONF, "%s:%u: %s is %s with \"%s\"", r->path, conf->line,
 		conf->info.ia_name, conf->library, conf->ia_params);
-	if (!dat_entries_add(conf, conf_path))
+	entry = dat_entries_add(conf, r->path);
+	if (entry)
+		entry->from_compat = r->is_compat;
+	else
 		on_error(context, conf->line, "out of memory");
+}
+
+static void read_file(const char *path, bool is_compat)
+{
+	struct reading r = { path, is_compat, 0 };
+	const struct dat_conf_sink sink = { on_entry, on_error, &r };
+
+	dat_log(DAT_LOG_GENERAL, "libdat2: reading %s", path);
+	dat_conf_read(path, &sink);
+	if (r.complaints > MAX_COMPLAINTS)
+		dat_log(DAT_LOG_ERROR, "%s: %u more malformed lines", path,
+			r.complaints - MAX_COMPLAINTS);
 }
 
 static void read_conf(void)
 {
-	unsigned int complaints = 0;
-	const struct dat_conf_sink sink = { on_entry, on_error, &complaints };
 	const char *path = dat_conf_path();
 
 	if (!path) {
@@ -145,14 +167,10 @@ static void read_conf(void)
 		dat_log(DAT_LOG_ERROR, "%s: out of memory", path);
 		return;
 	}
-	dat_log(DAT_LOG_GENERAL, "libdat2: reading %s", path);
-	dat_conf_read(path, &sink);
-	if (complaints > MAX_COMPLAINTS)
-		dat_log(DAT_LOG_ERROR, "%s: %u more malformed lines", path,
-			complaints - MAX_COMPLAINTS);
+	read_file(path, false);
 }
 
-void dat_entries_hold(void)
+void dat_entries_hold(enum dat_api api)
 {
 	const int cancel = dat_lock();
 
@@ -161,6 +179,13 @@ void dat_entries_hold(void)
 		read_conf();
 	}
 	filled = true;
+	if (api == DAT_API_1_2 && !filled_compat) {
+		const char *path = dat_conf_compat_path();
+
+		if (path)
+			read_file(path, true);
+		filled_compat = true;
+	}
 	holds++;
 	dat_unlock(cancel);
 }
@@ -219,6 +244,7 @@ __attribute__((destructor)) static void free_entries(void)
 		free(conf_path);
 		conf_path = NULL;
 		filled = false;
+		filled_compat = false;
 	}
 	dat_unlock(cancel);
 }

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "internal.h"
+#include "ports.h"
 
 struct open_request {
 	DAT_PROVIDER_INFO info;
+	enum dat_api api; /* of the library that the program called */
 	enum dat_ia_kind kind;
 	DAT_COUNT async_qlen;	   /* for a full open */
 	DAT_EVD_HANDLE *async_evd; /* for a full open */
@@ -90,10 +92,25 @@ static DAT_RETURN explain_miss(const DAT_PROVIDER_INFO *info, const struct dat_e
 	return DAT_CLASS_ERROR | DAT_PROVIDER_NOT_FOUND | why;
 }
 
+/* libdat.so.1 calls with the layouts of 2.0, which a provider that is really for 1.2 misreads. */
+static bool can_translate(const struct dat_entry *entry)
+{
+	const enum dat_library_kind kind =
+		entry->library ? dat_library_kind(entry->library) : DAT_LIBRARY_FOREIGN;
+
+	if (kind == DAT_LIBRARY_OURS || kind == DAT_LIBRARY_REPLACED)
+		return true;
+	dat_log(DAT_LOG_ERROR,
+		"%s: %s has a provider that libdat.so.1 cannot use: name libdaplcma.so.1 or libdaplscm.so.1",
+		entry->origin, entry->info.ia_name);
+	return false;
+}
+
 static DAT_RETURN try_entry(struct dat_entry *match, struct open_request *request,
 			    struct dat_ia *ia)
 {
-	struct dat_entry *entry = dat_provider_get(match, &request->info);
+	const bool usable = request->api == DAT_API_2_0 || can_translate(match);
+	struct dat_entry *entry = usable ? dat_provider_get(match, &request->info) : NULL;
 	DAT_IA_HANDLE object = NULL;
 	DAT_RETURN ret;
 
@@ -126,6 +143,11 @@ static DAT_RETURN try_entries(struct open_request *request, struct dat_ia *ia)
 	ret = dat_builtin_find(request->info.ia_name, &built_in);
 	if (ret)
 		return ret;
+	/* libdat.so.1 can use a built-in entry under its 2.0 name too. */
+	if (built_in && request->api == DAT_API_1_2 && dat_api_of(&request->info) == DAT_API_1_2) {
+		request->info.dapl_version_major = built_in->info.dapl_version_major;
+		request->info.dapl_version_minor = built_in->info.dapl_version_minor;
+	}
 	if (built_in && !dat_entry_mismatch(built_in, &request->info))
 		return try_entry(built_in, request, ia);
 	return first ? failure : explain_miss(&request->info, built_in);
@@ -144,7 +166,7 @@ static DAT_RETURN open_by_name(const char *name, struct open_request *request)
 
 	memcpy(request->info.ia_name, name, strlen(name) + 1);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-	dat_entries_hold();
+	dat_entries_hold(request->api);
 	ia = dat_ia_reserve(request->kind);
 	if (ia) {
 		ret = try_entries(request, ia);
@@ -157,12 +179,13 @@ static DAT_RETURN open_by_name(const char *name, struct open_request *request)
 	return ret;
 }
 
-DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd,
-			DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
-			DAT_BOOLEAN thread_safe)
+static DAT_RETURN open_full(enum dat_api api, const char *name, DAT_COUNT async_qlen,
+			    DAT_EVD_HANDLE *async_evd, DAT_IA_HANDLE *ia, DAT_UINT32 major,
+			    DAT_UINT32 minor, DAT_BOOLEAN thread_safe)
 {
 	struct open_request request = {
 		.info = { "", major, minor, thread_safe },
+		.api = api,
 		.kind = DAT_IA_FULL,
 		.async_qlen = async_qlen,
 		.async_evd = async_evd,
@@ -178,11 +201,26 @@ DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE 
 	return open_by_name(name, &request);
 }
 
+DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd,
+			DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
+			DAT_BOOLEAN thread_safe)
+{
+	return open_full(DAT_API_2_0, name, async_qlen, async_evd, ia, major, minor, thread_safe);
+}
+
+DAT_RETURN dat_ia_open_v1(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd,
+			  DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
+			  DAT_BOOLEAN thread_safe)
+{
+	return open_full(DAT_API_1_2, name, async_qlen, async_evd, ia, major, minor, thread_safe);
+}
+
 DAT_RETURN dat_ia_open_query(va_list *args)
 {
 	const char *name = va_arg(*args, const char *);
 	struct open_request request = {
 		.info = { "", DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_THREADSAFE },
+		.api = DAT_API_2_0,
 		.kind = DAT_IA_QUERY_ONLY,
 		.query_args = args,
 	};

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "api.h"
+#include "conf.h"
 #include "private.h"
 
 #define DAT_FAIL(type, subtype) (DAT_CLASS_ERROR | DAT_##type | DAT_##subtype)
@@ -67,6 +67,7 @@ struct dat_entry {
 	char *ia_params;
 	bool is_default;
 	bool built_in;
+	bool from_compat;	  /* from compat-dapl's own file, which 2.0 programs do not see */
 	struct dat_entry *leader; /* the first with this info; null if nondefault or built in */
 
 	/* Under the lock. */
@@ -79,10 +80,8 @@ struct dat_entry {
 	bool proven; /* it has opened an IA since it started */
 };
 
-struct dat_conf_entry;
-
-/* Reads dat.conf if need be. Until the release, no entry is freed. */
-void dat_entries_hold(void);
+/* Reads the files of this API if need be. Until the release, no entry is freed. */
+void dat_entries_hold(enum dat_api api);
 void dat_entries_release(void);
 /* Under the lock. */
 struct dat_entry *dat_entries_first(void);
@@ -93,7 +92,7 @@ const char *dat_entries_source(void);
 bool dat_entries_are_private(void);
 
 /* Is it a line of dat.conf for this version of the API? */
-bool dat_entry_is_line(const struct dat_entry *entry);
+bool dat_entry_is_line(const struct dat_entry *entry, enum dat_api api);
 bool dat_info_equal(const DAT_PROVIDER_INFO *a, const DAT_PROVIDER_INFO *b);
 /* DAT_NO_SUBTYPE if the entry can serve the request; otherwise why not. */
 DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
@@ -101,14 +100,10 @@ DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
 
 /* builtin.c */
 
-/* A threadsafe entry serves every request. */
-#define DAT_BUILTIN_INFO                                           \
-	{                                                          \
-		"", DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_TRUE \
-	}
-
 struct dat_ports;
 
+/* The name decides the version. It is threadsafe, which serves every request. */
+DAT_PROVIDER_INFO dat_builtin_info(const char *name);
 /* Says why, if it fails. */
 bool dat_builtin_scan(struct dat_ports *ports);
 /* With a hold. Looks at the ports as they are now. Succeeds with null if none has this name. */
@@ -127,6 +122,7 @@ struct dat_entry *dat_provider_get(struct dat_entry *entry, const DAT_PROVIDER_I
 void dat_provider_put(struct dat_entry *entry);
 /* Under the lock, in the child of a fork. */
 void dat_provider_after_fork(void);
+DAT_RETURN dat_add_provider_v1(const DAT_PROVIDER *provider, const DAT_PROVIDER_INFO *info);
 
 /* handles.c: the open IAs */
 
@@ -161,8 +157,16 @@ void dat_ia_delete(struct dat_ia *ia);
 /* Converts *handle to the provider's pointer, and keeps the provider until dat_provider_put(). */
 struct dat_entry *dat_ia_resolve(DAT_IA_HANDLE *handle);
 
-/* ia.c: the two extension operations that open and close */
+/* listing.c */
 
+DAT_RETURN dat_list_providers_v1(DAT_COUNT max, DAT_COUNT *count, DAT_PROVIDER_INFO *list[]);
+
+/* ia.c */
+
+DAT_RETURN dat_ia_open_v1(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd,
+			  DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
+			  DAT_BOOLEAN thread_safe);
+/* The two extension operations that open and close. */
 DAT_RETURN dat_ia_open_query(va_list *args);
 DAT_RETURN dat_ia_close_query(DAT_IA_HANDLE handle, va_list *args);
 

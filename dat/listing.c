@@ -29,6 +29,7 @@ enum naming {
 };
 
 struct listing {
+	enum dat_api api;
 	DAT_PROVIDER_INFO **list;
 	DAT_COUNT room, count;
 	DAT_RETURN ret;
@@ -50,6 +51,13 @@ static void put(struct listing *l, const DAT_PROVIDER_INFO *info)
 	if (!l->ret)
 		*l->list[l->count] = *info;
 	l->count++;
+}
+
+static void put_built_in(struct listing *l, const char *name)
+{
+	const DAT_PROVIDER_INFO info = dat_builtin_info(name);
+
+	put(l, &info);
 }
 
 static void put_rank(struct listing *l, enum dat_rank rank)
@@ -80,7 +88,7 @@ static const struct dat_port *port_of_line(const struct listing *l, const struct
 
 	if (!past)
 		return port && !is_stranded(line) && serves(l, port, line->library) ? port : NULL;
-	if (port || !l->find_ports)
+	if (port || !l->find_ports || dat_name_api(line->info.ia_name) != l->api)
 		return NULL;
 	port = dat_port_of_name(&l->ports, line->info.ia_name, &found);
 	return port && serves(l, port, found.library) ? port : NULL;
@@ -91,7 +99,7 @@ static bool hides_shm(const struct listing *l, const char *name)
 {
 	if (l->list_shm != LIST_SHM_IF_ALONE)
 		return l->list_shm == LIST_SHM_NEVER;
-	return l->any_usable && !l->as_written && !strcmp(name, DAT_SHM_NAME);
+	return l->any_usable && !l->as_written && dat_name_is_shm(name);
 }
 
 static enum dat_rank rank_for_port(struct listing *l, const struct dat_entry *line,
@@ -117,12 +125,16 @@ static enum dat_rank rank_of(struct listing *l, const struct dat_entry *entry, b
 {
 	const struct dat_port *port;
 
+	/* A 2.0 program has always seen the lines of every version in its dat.conf. */
+	if (l->api == DAT_API_1_2 ? !dat_entry_is_line(entry, l->api) : entry->from_compat)
+		return DAT_RANK_HIDDEN;
 	if (!entry->library)
 		return DAT_RANK_OTHER;
 	if (dat_library_kind(entry->library) != DAT_LIBRARY_FOREIGN &&
 	    dat_params_are_shm(entry->ia_params) && hides_shm(l, entry->info.ia_name))
 		return DAT_RANK_HIDDEN;
-	if (!dat_entry_is_line(entry) || dat_library_kind(entry->library) == DAT_LIBRARY_RETIRED)
+	if (!dat_entry_is_line(entry, l->api) ||
+	    dat_library_kind(entry->library) == DAT_LIBRARY_RETIRED)
 		return DAT_RANK_ABSENT;
 	if (dat_library_kind(entry->library) == DAT_LIBRARY_FOREIGN ||
 	    dat_params_are_shm(entry->ia_params))
@@ -142,11 +154,11 @@ static void rank_entries(struct listing *l)
 				e->leader->rank = rank_of(l, e, past);
 }
 
-static const struct dat_entry *line_named(const char *name)
+static const struct dat_entry *line_named(const struct listing *l, const char *name)
 {
 	const struct dat_entry *e = dat_entries_first();
 
-	while (e && (!dat_entry_is_line(e) || strcmp(e->info.ia_name, name)))
+	while (e && (!dat_entry_is_line(e, l->api) || strcmp(e->info.ia_name, name)))
 		e = e->next;
 	return e;
 }
@@ -163,35 +175,34 @@ static bool is_named(const struct listing *l, size_t record)
 /* Under its best name that means nothing else, unless a nondefault line turns that off. */
 static void put_port(struct listing *l, const struct dat_port *port)
 {
-	DAT_PROVIDER_INFO info = DAT_BUILTIN_INFO;
-
 	for (unsigned int form = 0; form < DAT_PORT_NAME_FORMS; form++) {
 		struct dat_port_name own, found;
 		const struct dat_entry *line;
 
-		if (!dat_port_name(&l->ports, port, form, &own) || !serves(l, port, own.library) ||
-		    dat_port_of_name(&l->ports, own.name, &found) != port)
+		if (!dat_port_name(&l->ports, port, form, &own) || !serves(l, port, own.library))
+			continue;
+		if (l->api == DAT_API_1_2)
+			dat_name_to_v1(own.name);
+		if (dat_port_of_name(&l->ports, own.name, &found) != port)
 			continue;
 		if (l->named[port - l->ports.port] == NAMED_BY_DEVICE &&
 		    dat_library_manager(own.library) != DAT_MANAGER_CMA)
 			return;
-		line = line_named(own.name);
+		line = line_named(l, own.name);
 		if (line && line->is_default)
 			continue;
-		memcpy(info.ia_name, own.name, strlen(own.name) + 1);
 		if (!line)
-			put(l, &info);
+			put_built_in(l, own.name);
 		return;
 	}
 }
 
 static void put_built_in_shm(struct listing *l)
 {
-	DAT_PROVIDER_INFO shm = DAT_BUILTIN_INFO;
+	const char *name = l->api == DAT_API_1_2 ? DAT_V1_SHM_NAME : DAT_SHM_NAME;
 
-	memcpy(shm.ia_name, DAT_SHM_NAME, sizeof(DAT_SHM_NAME));
-	if (!hides_shm(l, DAT_SHM_NAME) && !line_named(DAT_SHM_NAME))
-		put(l, &shm);
+	if (!hides_shm(l, name) && !line_named(l, name))
+		put_built_in(l, name);
 }
 
 static void put_in_order(struct listing *l)
@@ -250,9 +261,10 @@ static void survey_host(struct listing *l)
 	l->as_written = !scan_ports(l) || dat_entries_are_private();
 }
 
-DAT_RETURN dat_registry_list_providers(DAT_COUNT max, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
+static DAT_RETURN list_for(enum dat_api api, DAT_COUNT max, DAT_COUNT *count,
+			   DAT_PROVIDER_INFO *list[])
 {
-	struct listing l = { .list = list, .room = max };
+	struct listing l = { .api = api, .list = list, .room = max };
 	int cancel;
 
 	if (!count)
@@ -263,7 +275,7 @@ DAT_RETURN dat_registry_list_providers(DAT_COUNT max, DAT_COUNT *count, DAT_PROV
 		l.ret = DAT_FAIL(INVALID_PARAMETER, INVALID_ARG3);
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-	dat_entries_hold();
+	dat_entries_hold(api);
 	survey_host(&l);
 	dat_lock();
 	rank_entries(&l);
@@ -279,4 +291,14 @@ DAT_RETURN dat_registry_list_providers(DAT_COUNT max, DAT_COUNT *count, DAT_PROV
 	pthread_setcancelstate(cancel, NULL);
 	*count = l.count;
 	return l.ret;
+}
+
+DAT_RETURN dat_registry_list_providers(DAT_COUNT max, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
+{
+	return list_for(DAT_API_2_0, max, count, list);
+}
+
+DAT_RETURN dat_list_providers_v1(DAT_COUNT max, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
+{
+	return list_for(DAT_API_1_2, max, count, list);
 }

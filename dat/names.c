@@ -73,6 +73,48 @@ bool dat_port_name(const struct dat_ports *ports, const struct dat_port *port, u
 	return !port->secondary && (form != DEVICE_ROCE || port->link == DAT_LINK_ROCE);
 }
 
+static const char *after(const char *prefix, const char *name)
+{
+	return strncmp(name, prefix, strlen(prefix)) ? NULL : name + strlen(prefix);
+}
+
+enum dat_api dat_name_api(const char *name)
+{
+	if (after(DAT_V1_NAME_PREFIX, name))
+		return DAT_API_1_2;
+	return after(DAT_NAME_PREFIX, name) ? DAT_API_2_0 : DAT_API_OTHER;
+}
+
+bool dat_name_is_shm(const char *name)
+{
+	return !strcmp(name, DAT_SHM_NAME) || !strcmp(name, DAT_V1_SHM_NAME);
+}
+
+/* Only the prefix differs, except that ofa-v2-ib0 was OpenIB-cma, and ofa-v2-ib1 OpenIB-cma-1. */
+void dat_name_to_v1(char name[DAT_NAME_MAX_LENGTH])
+{
+	const char *number = after(DAT_NAME_PREFIX "ib", name);
+	char v1[DAT_NAME_MAX_LENGTH] = DAT_V1_NAME_PREFIX "cma";
+
+	if (!number || !*number || number[strspn(number, "0123456789")])
+		snprintf(v1, sizeof(v1), DAT_V1_NAME_PREFIX "%s", name + strlen(DAT_NAME_PREFIX));
+	else if (strcmp(number, "0"))
+		snprintf(v1, sizeof(v1), DAT_V1_NAME_PREFIX "cma-%.16s", number);
+	memcpy(name, v1, sizeof(v1));
+}
+
+/* Succeeds if @name is the same as @own in one of the APIs, and leaves that one in @own. */
+static bool spell_as(char own[DAT_NAME_MAX_LENGTH], const char *name)
+{
+	const char *rest = after(DAT_V1_NAME_PREFIX, name);
+
+	if (rest && !strcmp(rest, own + strlen(DAT_NAME_PREFIX)))
+		memcpy(own, name, strlen(name) + 1);
+	else if (rest)
+		dat_name_to_v1(own);
+	return !strcmp(own, name);
+}
+
 const struct dat_port *dat_port_of_name(const struct dat_ports *ports, const char *name,
 					struct dat_port_name *out)
 {
@@ -84,7 +126,7 @@ const struct dat_port *dat_port_of_name(const struct dat_ports *ports, const cha
 		for (unsigned int form = 0; form < FORMS; form++) {
 			struct dat_port_name own;
 
-			if (!dat_port_name(ports, port, form, &own) || strcmp(own.name, name))
+			if (!dat_port_name(ports, port, form, &own) || !spell_as(own.name, name))
 				continue;
 			if (dat_port_serves(ports, port, dat_library_manager(own.library))) {
 				*out = own;

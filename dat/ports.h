@@ -8,13 +8,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "api.h"
+#include "conf.h"
 
 #define DAT_PROVIDER_LIBRARY "libdaplofa.so.2"
 #define DAT_SCM_LIBRARY "libdaploscm.so.2"
 #define DAT_UCM_LIBRARY "libdaploucm.so.2"
 #define DAT_NAME_PREFIX "ofa-v2-"
+#define DAT_V1_NAME_PREFIX "OpenIB-"
 #define DAT_SHM_NAME DAT_NAME_PREFIX "shm"
+#define DAT_V1_SHM_NAME DAT_V1_NAME_PREFIX "shm"
 #define DAT_SHM_PARAMS "shm 0"
 #define DAT_CM_NODE "/dev/infiniband/rdma_cm"
 
@@ -81,7 +83,13 @@ struct dat_port_name {
 /* Fails if the port has no name of this form. The lower the form, the better the name. */
 bool dat_port_name(const struct dat_ports *ports, const struct dat_port *port, unsigned int form,
 		   struct dat_port_name *out);
-/* The port that has this name, or null. One that serves the name's manager is preferred. */
+/* The API whose found ports have names like this one. */
+enum dat_api dat_name_api(const char *name);
+bool dat_name_is_shm(const char *name);
+/* Replaces a name of 2.0 by the one that DAT 1.2 programs know. */
+void dat_name_to_v1(char name[DAT_NAME_MAX_LENGTH]);
+/* The port that has this name, in either API, or null. One that serves the name's manager is
+ * preferred. */
 const struct dat_port *dat_port_of_name(const struct dat_ports *ports, const char *name,
 					struct dat_port_name *out);
 

@@ -189,7 +189,7 @@ static DAT_RETURN check_registration(const char *action, const DAT_PROVIDER *pro
 	return DAT_SUCCESS;
 }
 
-DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER *provider, const DAT_PROVIDER_INFO *info)
+static DAT_RETURN add(enum dat_api api, const DAT_PROVIDER *provider, const DAT_PROVIDER_INFO *info)
 {
 	DAT_RETURN ret = check_registration("adds", provider, info);
 	int cancel;
@@ -200,10 +200,23 @@ DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER *provider, const DAT_PRO
 	if (changing && changing->state == DAT_ENTRY_STARTING && !changing->table &&
 	    dat_info_equal(&changing->info, info))
 		changing->table = provider;
+	else if (api == DAT_API_1_2 && info->dapl_version_major < DAT_VERSION_MAJOR)
+		ret = DAT_FAIL(MODEL_NOT_SUPPORTED, NO_SUBTYPE); /* its slots take 1.2's layouts */
 	else
 		ret = add_direct(provider, info);
 	dat_unlock(cancel);
 	return ret;
+}
+
+DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER *provider, const DAT_PROVIDER_INFO *info)
+{
+	return add(DAT_API_2_0, provider, info);
+}
+
+/* A 2.0 provider that is not linked to libdat2 comes here too, if libdat.so.1 was loaded first. */
+DAT_RETURN dat_add_provider_v1(const DAT_PROVIDER *provider, const DAT_PROVIDER_INFO *info)
+{
+	return add(DAT_API_1_2, provider, info);
 }
 
 DAT_RETURN dat_registry_remove_provider(const DAT_PROVIDER *provider, const DAT_PROVIDER_INFO *info)

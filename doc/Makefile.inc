@@ -6,7 +6,7 @@ EXTRA_DIST += doc/features.md
 EXTRA_DIST += doc/contributing.md doc/migrating.md doc/mpi.md doc/soft-rdma.md
 EXTRA_DIST += doc/troubleshooting.md
 
-dist_man_MANS += doc/man/dat.7 $(CALL_PAGES)
+dist_man_MANS += doc/man/dat.7 doc/man/libdat.7 $(CALL_PAGES)
 CALL_PAGES = \
 	doc/man/dat_cno_create.3 \
 	doc/man/dat_cr_accept.3 \

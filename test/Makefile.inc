@@ -8,6 +8,7 @@ include test/fuzz/Makefile.inc
 include test/cable/Makefile.inc
 include test/tools/Makefile.inc
 include test/native/Makefile.inc
+include test/v1/Makefile.inc
 include test/doc/Makefile.inc
 include test/packages/Makefile.inc
 

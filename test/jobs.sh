@@ -21,6 +21,8 @@ job_table() {
 		# NAME        PLACE   NEEDS  COMMAND
 		check         host    check  make_check
 		leaks         host    valgrind  leaks
+		count-v1      host    check,valgrind  v1_instructions
+		mpi           host    mpi    mpi_job
 		stock-shm     host    stock  stock built-in ours ours
 		stock-ring    host    stock  through_rings stock built-in ours ours
 		provider-shm  host    stock  stock shipped our-provider our-provider
@@ -38,6 +40,7 @@ job_table() {
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
 		registry-rxe  guest3  stock  stock rxe our-registry our-registry
 		client-rxe    guest3  stock  stock rxe ours our-registry
+		v1-rxe        guest3  check  v1_suites rxe
 		count-rxe     guest3  valgrind  count_instructions rxe
 		provider-siw  small1  stock  stock siw our-provider our-provider
 		faults-rxe    small1  check  on_adapter rxe short_faults
@@ -83,6 +86,8 @@ is_iwarp() { # ADAPTER
 
 # shellcheck source=test/stress/jobs.sh
 . "$top/test/stress/jobs.sh"
+# shellcheck source=test/v1/jobs.sh
+. "$top/test/v1/jobs.sh"
 
 # A need_* function prints why a job cannot run, or nothing.
 

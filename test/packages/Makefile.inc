@@ -5,7 +5,8 @@ EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debi
 	debian/libdapl-ng2.docs debian/libdapl-ng2.install debian/libdapl-ng2.lintian-overrides \
 	debian/libdapl-ng2.postrm debian/libdapl-ng2.preinst debian/libdapl-ng2.symbols
 EXTRA_DIST += test/packages/abi test/packages/clone test/packages/common.sh test/packages/deb \
-	test/packages/installed test/packages/libdaplofa.abi test/packages/libdat2.abi \
+	test/packages/installed test/packages/libdaplofa.abi test/packages/libdat.abi \
+	test/packages/libdat2.abi \
 	test/packages/old-dapl.spec test/packages/rpm test/packages/rpmlint.toml \
 	test/packages/tarball
 

@@ -26,6 +26,20 @@ Summary:        Stand-in
 Requires:       dapl%{?_isa} = %{version}-%{release}
 %description utils
 
+# RHEL 7's DAT 1.2.
+%package -n compat-dapl
+Summary:        Stand-in
+Epoch:          1
+Version:        1.2.19
+%description -n compat-dapl
+
+%package -n compat-dapl-devel
+Summary:        Stand-in
+Epoch:          1
+Version:        1.2.19
+Requires:       compat-dapl = 1:1.2.19-%{release}
+%description -n compat-dapl-devel
+
 %install
 cd %{buildroot}
 mkdir -p etc/rdma .%{_bindir} .%{_libdir} .%{_includedir}/dat2 .%{_mandir}/man1 .%{_mandir}/man5
@@ -39,10 +53,12 @@ for program in dapltest dtest dtestcm dtestsrq dtestx; do
 done
 echo '# old' | tee etc/rdma/dat.conf .%{_mandir}/man5/dat.conf.5.gz .%{_libdir}/libdat2.a \
     >.%{_includedir}/dat2/udat.h
+mkdir etc/rdma/compat-dapl .%{_includedir}/dat
+echo '# old' | tee etc/rdma/compat-dapl/dat.conf .%{_libdir}/libdat.so.1 >.%{_includedir}/dat/udat.h
 
 %files
 %config(noreplace) /etc/rdma/dat.conf
-%{_libdir}/*.so.*
+%{_libdir}/*.so.2*
 %{_mandir}/man5/*
 
 %files devel
@@ -55,3 +71,10 @@ echo '# old' | tee etc/rdma/dat.conf .%{_mandir}/man5/dat.conf.5.gz .%{_libdir}/
 %files utils
 %{_bindir}/*
 %{_mandir}/man1/*
+
+%files -n compat-dapl
+%config(noreplace) /etc/rdma/compat-dapl/dat.conf
+%{_libdir}/libdat.so.1
+
+%files -n compat-dapl-devel
+%{_includedir}/dat/

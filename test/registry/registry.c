@@ -2,6 +2,8 @@
 /* The registry, from one thread: opening by name, handles, listing and messages. */
 #include <stdlib.h>
 
+#include <dat2/dat_ib_extensions.h>
+
 #include "fixture.h"
 
 #define LISTED 11

@@ -30,7 +30,7 @@ static bool opens(char *name, DAT_BOOLEAN thread_safe, DAT_IA_ATTR *attr)
 	DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
 	DAT_IA_HANDLE ia;
 
-	if (dat_ia_openv(name, 8, &evd, &ia, 2, 0, thread_safe))
+	if (dat_ia_openv(name, 8, &evd, &ia, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, thread_safe))
 		return false;
 	if (dat_ia_query(ia, NULL, DAT_IA_FIELD_ALL, attr, 0, NULL) ||
 	    dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG))

@@ -6,6 +6,8 @@
 
 #include "tiny.h"
 
+#include <dat2/dat_ib_extensions.h>
+
 struct adapter {
 	DAT_PROVIDER table;
 	char name[DAT_NAME_MAX_LENGTH];
@@ -84,8 +86,10 @@ static DAT_RETURN ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE *evd, DAT_IA_ATT
 {
 	const struct object *ia = handle;
 
-	if (evd || !ia_mask || mask || provider)
+	if (evd || !ia_mask || !mask != !provider)
 		return DAT_CLASS_ERROR | DAT_INVALID_PARAMETER;
+	if (provider)
+		memset(provider, 0, sizeof(*provider));
 	snprintf(attr->vendor_name, sizeof(attr->vendor_name), "%s%s", ia->adapter->params,
 		 ia->adapter->manager);
 	return DAT_SUCCESS;

@@ -8,7 +8,6 @@
 #define TEST_REGISTRY_TINY_H
 
 #include "dat/api.h"
-#include <dat2/dat_ib_extensions.h>
 
 enum tiny_moment {
 	TINY_INIT,

@@ -20,7 +20,8 @@ static bool has_name(const struct survey *survey, const struct dat_port *port, c
 		const struct conf_line *line = &survey->line[i];
 		const struct dat_port *other;
 
-		if (strcmp(line->info.ia_name, name) || !is_our_version(&line->info))
+		if (strcmp(line->info.ia_name, name) ||
+		    dat_api_of(&line->info) != dat_name_api(name))
 			continue;
 		other = dat_port_of_params(&survey->ports, line->ia_params);
 		if (!line->is_default || (other && other != port) ||
@@ -55,8 +56,11 @@ static void put_aliases(struct output *out, const struct survey *survey, const s
 
 	begin_array(out, key);
 	for (unsigned int form = 0; port && form < DAT_PORT_NAME_FORMS; form++) {
-		if (!dat_port_name(&survey->ports, port, form, &alias) ||
-		    !strcmp(alias.name, probe->name) || !strcmp(alias.name, previous.name) ||
+		if (!dat_port_name(&survey->ports, port, form, &alias))
+			continue;
+		if (probe->api == DAT_API_1_2)
+			dat_name_to_v1(alias.name);
+		if (!strcmp(alias.name, probe->name) || !strcmp(alias.name, previous.name) ||
 		    !has_name(survey, port, alias.name))
 			continue;
 		put_text(out, out->is_json ? NULL : key, alias.name);
@@ -64,6 +68,26 @@ static void put_aliases(struct output *out, const struct survey *survey, const s
 		key = "";
 	}
 	end_array(out);
+}
+
+/* The best name that a DAT 1.2 program can open this adapter's port by, with no line. */
+static void put_v1_name(struct output *out, const struct survey *survey, const struct probe *probe)
+{
+	const struct dat_port *port = survey->find_ports ? port_of_probe(survey, probe) : NULL;
+	struct dat_port_name own;
+
+	if (!strcmp(probe->name, DAT_SHM_NAME))
+		put_text(out, "dat1_name", DAT_V1_SHM_NAME);
+	for (unsigned int form = 0; port && form < DAT_PORT_NAME_FORMS; form++) {
+		if (!dat_port_name(&survey->ports, port, form, &own) ||
+		    !dat_port_serves(&survey->ports, port, dat_library_manager(own.library)))
+			continue;
+		dat_name_to_v1(own.name);
+		if (has_name(survey, port, own.name)) {
+			put_text(out, "dat1_name", own.name);
+			return;
+		}
+	}
 }
 
 static void put_summary(struct output *out, const struct survey *survey, const struct probe *probe)
@@ -83,13 +107,16 @@ static void put_summary(struct output *out, const struct survey *survey, const s
 		put_text(out, "state", states[probe->state]);
 	}
 	put_text(out, "origin", probe->origin);
-	put_flag(out, "listed", survey_lists(survey, probe->name));
+	put_text(out, "api", probe->api == DAT_API_1_2 ? "1.2" : "2.0");
+	put_flag(out, "listed", survey_lists(survey, probe->name, probe->api));
 	put_flag(out, "opens", probe->state == ADAPTER_OPENS);
 	if (probe->state != ADAPTER_OPENS) {
 		put_text(out, "why", probe->why);
 		put_text(out, "remedy", probe->remedy);
 		return;
 	}
+	if (probe->api == DAT_API_2_0)
+		put_v1_name(out, survey, probe);
 	put_text(out, "provider", probe->provider.provider_name);
 	put_text(out, "transport", probe_attribute(probe, "DAT_TRANSPORT"));
 	put_text(out, "device", probe_attribute(probe, "DAT_IB_DEVICE_NAME"));
@@ -157,7 +184,7 @@ bool show_adapters(struct output *out, const struct survey *survey)
 	for (size_t i = 0; i < survey->names; i++) {
 		struct probe *probe = &probes[absent];
 
-		probe_open(probe, survey, survey->name[i].text);
+		probe_open(probe, survey, survey->name[i].text, survey->name[i].api);
 		if (probe->state == ADAPTER_ABSENT && !out->is_json) {
 			absent++;
 			continue;
@@ -183,7 +210,7 @@ bool show_adapter(struct output *out, const struct survey *survey, const char *n
 {
 	struct probe probe;
 
-	probe_open(&probe, survey, name);
+	probe_open(&probe, survey, name, survey_api_of(survey, name));
 	put_summary(out, survey, &probe);
 	if (probe.state == ADAPTER_OPENS)
 		put_attributes(out, &probe);

@@ -230,12 +230,12 @@ static void check_transfer(struct checker *c, const struct probe *probe)
 }
 
 /* Returns whether a transfer was made. */
-static bool check_adapter(struct checker *c, const char *name, bool must_open)
+static bool check_adapter(struct checker *c, const char *name, enum dat_api api, bool must_open)
 {
 	const unsigned int passed = c->count[OK];
 	struct probe probe;
 
-	probe_open(&probe, c->survey, name);
+	probe_open(&probe, c->survey, name, api);
 	c->subject = "adapter";
 	if (probe.state == ADAPTER_OPENS)
 		check_transfer(c, &probe);
@@ -258,9 +258,9 @@ bool run_checks(struct output *out, const struct survey *survey, const char *nam
 	check_devices(&c);
 	check_cross_memory(&c);
 	if (name)
-		works = check_adapter(&c, name, true);
+		works = check_adapter(&c, name, survey_api_of(survey, name), true);
 	for (size_t i = 0; i < survey->names && !name; i++)
-		works |= check_adapter(&c, survey->name[i].text, false);
+		works |= check_adapter(&c, survey->name[i].text, survey->name[i].api, false);
 	c.subject = "adapter";
 	if (!works && !c.count[FAILED])
 		judge(&c, FAILED, "run datinfo with no option to see why", "%s",

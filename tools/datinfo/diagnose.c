@@ -81,10 +81,10 @@ static bool blame_line(struct probe *probe, const struct conf_line *line)
 	if (!line->is_default) {
 		WHY("its line says nondefault");
 		REMEDY("change that word to default");
-	} else if (!is_our_version(&line->info)) {
+	} else if (dat_api_of(&line->info) != probe->api) {
 		WHY("its line is for DAT %u.%u", line->info.dapl_version_major,
 		    line->info.dapl_version_minor);
-		REMEDY("DAT 2.0 programs need a line that says u2.0");
+		REMEDY("a line must say u2.0, or u1.2 for DAT 1.2 programs");
 	} else if (dat_library_kind(line->library) == DAT_LIBRARY_RETIRED) {
 		WHY("it needs libdaplomcm, the provider for the Xeon Phi");
 		REMEDY("use another name for the port");
@@ -110,16 +110,16 @@ static void blame_name(struct probe *probe, const struct survey *survey)
 }
 
 /* Of the lines with this name, the one that came nearest to opening. */
-static const struct conf_line *nearest_line(const struct survey *survey, const char *name)
+static const struct conf_line *nearest_line(const struct survey *survey, const struct probe *probe)
 {
 	const struct conf_line *nearest = NULL;
 	int best = -1;
 
 	for (size_t i = 0; i < survey->lines; i++) {
 		const struct conf_line *line = &survey->line[i];
-		int merit = is_our_version(&line->info);
+		int merit = dat_api_of(&line->info) == probe->api;
 
-		if (strcmp(line->info.ia_name, name))
+		if (strcmp(line->info.ia_name, probe->name))
 			continue;
 		if (merit && line->is_default)
 			merit = dat_port_of_params(&survey->ports, line->ia_params) ? 3 : 2;
@@ -153,7 +153,7 @@ static void blame_provider(struct probe *probe, DAT_RETURN ret, const char *mess
 
 void diagnose(struct probe *probe, const struct survey *survey, DAT_RETURN ret, const char *message)
 {
-	const struct conf_line *line = nearest_line(survey, probe->name);
+	const struct conf_line *line = nearest_line(survey, probe);
 	const bool foreign = line && dat_library_kind(line->library) == DAT_LIBRARY_FOREIGN;
 	const bool not_found = DAT_GET_TYPE(ret) == DAT_PROVIDER_NOT_FOUND;
 	const char *library = line ? line->library : NULL;
@@ -172,7 +172,7 @@ void diagnose(struct probe *probe, const struct survey *survey, DAT_RETURN ret, 
 			library = found.library;
 		}
 	}
-	if (!line && !strcmp(probe->name, DAT_SHM_NAME))
+	if (!line && dat_name_is_shm(probe->name))
 		probe->origin = DAT_ORIGIN_BUILT_IN;
 
 	if (!*probe->origin)

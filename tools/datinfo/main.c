@@ -84,7 +84,7 @@ static bool examine(struct output *out, const struct options *options)
 
 		/* The registry complains of dat.conf at its first call, and so does the check. */
 		capture_begin();
-		dat_registry_list_providers(0, &count, NULL);
+		v1_calls->list_providers(0, &count, NULL);
 		capture_end(complaint);
 	}
 	survey_take(&survey);

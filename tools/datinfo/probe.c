@@ -33,7 +33,8 @@ void probe_prepare(void)
 	/* Looked up by hand, so that the wrong library gets this message and not the loader's. */
 	origin_of =
 		(__typeof__(origin_of))dlvsym(RTLD_DEFAULT, "datp_ia_origin", DAT_PRIVATE_VERSION);
-	if (!origin_of) {
+	v1_calls = dlvsym(RTLD_DEFAULT, "datp_calls", DAT_PRIVATE_VERSION);
+	if (!origin_of || !v1_calls) {
 		dladdr(dlsym(RTLD_NEXT, "dat_ia_openv"), &registry);
 		fatal("%s is not the libdat2 that came with this datinfo: remove it, or put ours first with LD_LIBRARY_PATH",
 		      registry.dli_fname);
@@ -98,7 +99,8 @@ static void describe(struct probe *probe)
 		*probe->address = '\0';
 }
 
-void probe_open(struct probe *probe, const struct survey *survey, const char *name)
+void probe_open(struct probe *probe, const struct survey *survey, const char *name,
+		enum dat_api api)
 {
 	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
 	char message[SENTENCE_SIZE];
@@ -106,8 +108,12 @@ void probe_open(struct probe *probe, const struct survey *survey, const char *na
 
 	memset(probe, 0, sizeof(*probe));
 	probe->name = name;
+	probe->api = api;
 	capture_begin();
-	ret = dat_ia_open((char *)name, 8, &async_evd, &probe->ia);
+	if (api == DAT_API_1_2)
+		ret = v1_calls->ia_openv((char *)name, 8, &async_evd, &probe->ia, 1, 2, DAT_FALSE);
+	else
+		ret = dat_ia_open((char *)name, 8, &async_evd, &probe->ia);
 	capture_end(message);
 	if (ret) {
 		diagnose(probe, survey, ret, message);

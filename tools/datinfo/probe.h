@@ -20,6 +20,7 @@ enum adapter_state {
 
 struct probe {
 	const char *name;
+	enum dat_api api;
 	enum adapter_state state;
 	const char *origin; /* or empty */
 	/* If it does not open. */
@@ -36,7 +37,8 @@ struct probe {
 
 /* Fatal unless the loaded libdat2 is ours. Turns on the libraries' error messages. */
 void probe_prepare(void);
-void probe_open(struct probe *probe, const struct survey *survey, const char *name);
+void probe_open(struct probe *probe, const struct survey *survey, const char *name,
+		enum dat_api api);
 void probe_close(struct probe *probe);
 /* The value of a named attribute of the provider, or an empty string. */
 const char *probe_attribute(const struct probe *probe, const char *name);

@@ -153,12 +153,16 @@ void region_free(struct region *r)
 
 DAT_LMR_TRIPLET local_at(const struct region *r, size_t offset, size_t size)
 {
-	return (DAT_LMR_TRIPLET){ (uintptr_t)r->bytes + offset, size, r->lmr_context };
+	return (DAT_LMR_TRIPLET){ .virtual_address = (uintptr_t)r->bytes + offset,
+				  .segment_length = size,
+				  .lmr_context = r->lmr_context };
 }
 
 DAT_RMR_TRIPLET remote_at(const struct region *r, size_t offset, size_t size)
 {
-	return (DAT_RMR_TRIPLET){ (uintptr_t)r->bytes + offset, size, r->rmr_context };
+	return (DAT_RMR_TRIPLET){ .virtual_address = (uintptr_t)r->bytes + offset,
+				  .segment_length = size,
+				  .rmr_context = r->rmr_context };
 }
 
 DAT_RETURN post_recv(const struct side *s, size_t offset, size_t size, uint64_t id)
