@@ -52,22 +52,7 @@ beyond_tsan='forked_children_do_not_harm_the_parents_traffic
 atomics_return_the_old_value_and_need_their_own_privilege
 target_polls_the_tail_of_a_write_or_a_send_and_reuses_the_slot'
 
-# Check cannot leave a case out, so a suite that has one of those runs case by case.
-tsan_suites() {
-	local suite name names status=0
-	for suite in $(all_suites --list); do
-		names=$(find "$top/test/suites" -name "$suite.c" -exec \
-			sed -n 's/^TEST[_A-Z]*(\([^,)]*\).*/\1/p' {} +)
-		if ! grep -qxF "$beyond_tsan" <<<"$names"; then
-			CK_RUN_SUITE=$suite all_suites || status=1
-			continue
-		fi
-		for name in $names; do
-			grep -qxF "$name" <<<"$beyond_tsan" || CK_RUN_CASE=$name all_suites || status=1
-		done
-	done
-	return "$status"
-}
+tsan_suites() { CK_EXCLUDE_TAGS=${beyond_tsan//$'\n'/ } all_suites; }
 
 faults() { "$build/test/dapl-faults"; }
 race() { "$build/test/dapl-race"; }
@@ -77,9 +62,5 @@ ring_race() { through_rings race; }
 # Read the first failure: what it leaves open fails the tests that follow.
 short_faults() { CK_FORK=no DAPL_FAULTS_ONCE=1 faults; }
 short_race() { CK_FORK=no DAPL_RACE_CONNECTIONS=${DAPL_RACE_CONNECTIONS:-100} race; }
-data_suites() {
-	local suite
-	for suite in send rdma threads; do
-		CK_FORK=no CK_RUN_SUITE=$suite all_suites || return
-	done
-}
+data_suites() { CK_FORK=no CK_INCLUDE_TAGS='send rdma threads' all_suites; }
+teardown_suites() { CK_INCLUDE_TAGS='close drain srq rmr removal' all_suites; }

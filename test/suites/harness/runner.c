@@ -37,10 +37,14 @@ static Suite *suite_of(const char *file)
 
 void runner_add(const char *file, const TTest *test, int count)
 {
+	const char *base = basename(file);
+	char tags[256];
 	TCase *tcase;
 
 	setenv("CK_DEFAULT_TIMEOUT", TEST_SECONDS, 0);
 	tcase = tcase_create(test->name);
+	snprintf(tags, sizeof(tags), "%.*s %s", (int)strcspn(base, "."), base, test->name);
+	tcase_set_tags(tcase, tags);
 	tcase_add_loop_test(tcase, test, 0, count);
 	suite_add_tcase(suite_of(file), tcase);
 }
@@ -64,7 +68,7 @@ static int run_suites(void)
 	srunner_free(runner);
 
 	if (!run)
-		fprintf(stderr, "no test matches CK_RUN_SUITE and CK_RUN_CASE\n");
+		fprintf(stderr, "no test matches CK_RUN_SUITE, CK_RUN_CASE and the tags\n");
 	printf("%d passed, %d failed, %d skipped\n", run - failed - *skipped, failed, *skipped);
 	return run && !failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

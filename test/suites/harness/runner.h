@@ -8,6 +8,8 @@
  *   --list              print the names of the suites
  *   CK_RUN_SUITE=evd    run one suite
  *   CK_RUN_CASE=name    run one test
+ *   CK_INCLUDE_TAGS     run these suites and tests, with blanks between them
+ *   CK_EXCLUDE_TAGS     leave these out
  *
  * The last line of output is "N passed, N failed, N skipped". Each skip has a line too, by which
  * scripts/test looks it up in test/expected-skips.
