@@ -45,7 +45,7 @@ sanitized() { # SANITIZER ADAPTER FUNCTION...
 	on_adapter "${@:2}"
 }
 
-all_suites() { "$build/test/dapl-test" "$@"; }
+all_suites() { "$build/test/dapl-test"; }
 
 # What ThreadSanitizer cannot follow. doc/testing.md gives the reasons.
 beyond_tsan='forked_children_do_not_harm_the_parents_traffic
