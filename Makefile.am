@@ -2,8 +2,8 @@
 ACLOCAL_AMFLAGS = -I build-aux
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/dat/include
-AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(WERROR)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/dat/include $(FIXUP_CPPFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(FIXUP_CFLAGS) $(WERROR)
 
 lib_LTLIBRARIES =
 bin_PROGRAMS =
@@ -15,6 +15,7 @@ TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE
 
+include fixup/Makefile.inc
 include dat/Makefile.inc
 include dat/v1/Makefile.inc
 include dapl/Makefile.inc

@@ -12,6 +12,7 @@ include test/native/Makefile.inc
 include test/v1/Makefile.inc
 include test/doc/Makefile.inc
 include test/packages/Makefile.inc
+include test/systems/Makefile.inc
 
 EXTRA_DIST += test/rdma-vm test/rdma-vm-guest test/rdma-vm-setup test/rdma-vm-siw.sed
 EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients

@@ -2,6 +2,7 @@
 /* When data lands, and in what order, as a target that spins on its memory sees it. */
 #include <sched.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "support.h"
 

@@ -50,7 +50,9 @@
 HEAP(void *, malloc, (size_t size), size)
 HEAP(void *, calloc, (size_t count, size_t size), count, size)
 HEAP(void *, realloc, (void *old, size_t size), old, size)
+#ifndef reallocarray /* see fixup/ */
 HEAP(void *, reallocarray, (void *old, size_t count, size_t size), old, count, size)
+#endif
 HEAP(void *, aligned_alloc, (size_t alignment, size_t size), alignment, size)
 HEAP(char *, strdup, (const char *text), text)
 WRAP(HEAP, ENOMEM, -1, int, getifaddrs, (struct ifaddrs **list), list)
@@ -63,9 +65,15 @@ WRAP(SYSTEM, EAGAIN, EAGAIN, int, pthread_create,
      (pthread_t *thread, const pthread_attr_t *attr, void *(*body)(void *), void *arg),
      thread, attr, body, arg)
 SYSTEM(EMFILE, pipe2, (int fds[2], int flags), fds, flags)
+#if __GLIBC_PREREQ(2, 21)
 SYSTEM(EMFILE, eventfd, (unsigned int count, int flags), count, flags)
+#else
+SYSTEM(EMFILE, eventfd, (int count, int flags), count, flags)
+#endif
 SYSTEM(EMFILE, epoll_create1, (int flags), flags)
+#ifndef memfd_create
 SYSTEM(EMFILE, memfd_create, (const char *name, unsigned int flags), name, flags)
+#endif
 SYSTEM(ENOMEM, ftruncate, (int fd, off_t size), fd, size)
 SYSTEM(EMFILE, socket, (int domain, int type, int protocol), domain, type, protocol)
 SYSTEM(ENOMEM, bind, (int fd, __CONST_SOCKADDR_ARG address, socklen_t size), fd, address, size)
