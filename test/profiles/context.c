@@ -9,6 +9,7 @@
 struct model model;
 
 static bool events_enabled;
+static uint8_t gid_changes;
 
 static void disguise(struct ibv_device_attr *attr)
 {
@@ -66,6 +67,16 @@ static int query_port(struct ibv_context *verbs, uint8_t port, struct ibv_port_a
 	if (!error)
 		attr->max_msg_sz = MIN(attr->max_msg_sz, profile->max_message);
 	return error;
+}
+
+int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
+{
+	LOCKED();
+	const int failed = REAL(ibv_query_gid)(context, port_num, index, gid);
+
+	if (!failed)
+		gid->raw[2] ^= gid_changes;
+	return failed;
 }
 
 /* The context's descriptor becomes one that is ready for the device's events and for ours. */
@@ -141,6 +152,7 @@ void profile_raise(enum ibv_event_type type)
 	struct ibv_qp *qp = LIST_FIRST(&model.qps)->verbs;
 	struct ibv_async_event event = { .event_type = type, .element.port_num = 1 };
 
+	gid_changes += type == IBV_EVENT_GID_CHANGE;
 	if (type == IBV_EVENT_CQ_ERR)
 		event.element.cq = qp->recv_cq;
 	if (type == IBV_EVENT_SRQ_ERR)
