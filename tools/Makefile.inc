@@ -47,12 +47,18 @@ datinfo_SOURCES = \
 	tools/datinfo/commands.h \
 	tools/datinfo/diagnose.c \
 	tools/datinfo/environment.c \
-	tools/datinfo/loopback.c \
 	tools/datinfo/main.c \
 	tools/datinfo/output.c \
 	tools/datinfo/output.h \
 	tools/datinfo/probe.c \
 	tools/datinfo/probe.h \
+	tools/datinfo/rig.c \
+	tools/datinfo/rig.h \
+	tools/datinfo/selftest/features.c \
+	tools/datinfo/selftest/limits.c \
+	tools/datinfo/selftest/selftest.c \
+	tools/datinfo/selftest/teardown.c \
+	tools/datinfo/selftest/trials.h \
 	tools/datinfo/survey.c \
 	tools/datinfo/survey.h \
 	$(DAT_CONF_FILES) \

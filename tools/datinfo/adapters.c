@@ -119,6 +119,7 @@ static void put_summary(struct output *out, const struct survey *survey, const s
 		put_v1_name(out, survey, probe);
 	put_text(out, "provider", probe->provider.provider_name);
 	put_text(out, "transport", probe_attribute(probe, "DAT_TRANSPORT"));
+	put_text(out, "manager", probe_attribute(probe, "DAT_IB_PROVIDER_NAME"));
 	put_text(out, "device", probe_attribute(probe, "DAT_IB_DEVICE_NAME"));
 	if (*number)
 		put_number(out, "port", strtoul(number, NULL, 10));

@@ -14,11 +14,13 @@
 #include "dat/variables.h"
 #include "tools/common/report.h"
 #include "tools/datinfo/commands.h"
+#include "tools/datinfo/rig.h"
 
 enum {
 	/* Linux's default since 5.16. Under the 64 KiB before that, hardly any program runs. */
 	LEAST_LOCKED_KIB = 8 * 1024,
 	MAX_CONF_ERRORS = 20,
+	LOOPBACK_SIZE = 1024,
 };
 
 enum verdict {
@@ -208,7 +210,53 @@ static void check_cross_memory(struct checker *c)
 		judge(c, OK, "", "allowed");
 }
 
-static void check_transfer(struct checker *c, const struct probe *probe)
+/* The library that the entry names, which says what manager it wants. */
+static const char *library_of(const struct survey *survey, const struct probe *probe)
+{
+	struct dat_port_name found;
+
+	for (size_t i = 0; i < survey->lines; i++)
+		if (!strcmp(survey->line[i].origin, probe->origin))
+			return survey->line[i].library;
+	return dat_port_of_name(&survey->ports, probe->name, &found) ? found.library :
+								       DAT_PROVIDER_LIBRARY;
+}
+
+static void check_manager(struct checker *c, const struct probe *probe)
+{
+	static const char *const names[] = {
+		[DAT_MANAGER_CMA] = "CMA",
+		[DAT_MANAGER_SCM] = "SCM",
+		[DAT_MANAGER_UCM] = "UCM",
+	};
+	const char *library = library_of(c->survey, probe);
+	const char *wanted = names[dat_library_manager(library)];
+	const char *manager = probe_attribute(probe, "DAT_IB_PROVIDER_NAME");
+
+	c->subject = "manager";
+	if (dat_library_kind(library) == DAT_LIBRARY_FOREIGN || !strcmp(manager, "SHM"))
+		return;
+	if (strcmp(manager, wanted))
+		judge(c, WARNING, "its peers must use the same one: see dat.conf(5)",
+		      "%s: it asks for %s, but on this port connects through %s", probe->name,
+		      wanted, manager);
+	else if (!strncmp(probe->address, "127.", strlen("127.")))
+		judge(c, WARNING, "give this host an address that the others can reach",
+		      "%s: %s listens on %s, which serves only this host", probe->name, manager,
+		      probe->address);
+	else
+		judge(c, OK, "", "%s: connects through %s", probe->name, manager);
+}
+
+static void loopback(struct rig *rig)
+{
+	rig_register(rig, LOOPBACK_SIZE, DAT_MEM_PRIV_ALL_FLAG);
+	rig_connect(rig);
+	rig_transfer(rig, LOOPBACK_SIZE);
+}
+
+/* Returns whether data moved. */
+static bool check_transfer(struct checker *c, const struct probe *probe)
 {
 	char why[SENTENCE_SIZE], message[SENTENCE_SIZE];
 	bool passed;
@@ -216,10 +264,10 @@ static void check_transfer(struct checker *c, const struct probe *probe)
 	c->subject = "loopback";
 	if (!strcmp(probe_attribute(probe, "DAT_IB_PORT_STATUS"), "DOWN")) {
 		judge(c, WARNING, "check its link", "%s: the port is down", probe->name);
-		return;
+		return false;
 	}
 	capture_begin();
-	passed = loopback(probe, why);
+	passed = rig_run(probe, loopback, why) == OUTCOME_PASSED;
 	capture_end(message);
 	if (passed)
 		judge(c, OK, "", "%s: a send, an RDMA write and an RDMA read arrived", probe->name);
@@ -227,23 +275,26 @@ static void check_transfer(struct checker *c, const struct probe *probe)
 		judge(c, FAILED,
 		      *message ? message : "run again with DAPL_DBG_TYPE=0xffff for a log",
 		      "%s: %s", probe->name, why);
+	return passed;
 }
 
 /* Returns whether a transfer was made. */
 static bool check_adapter(struct checker *c, const char *name, enum dat_api api, bool must_open)
 {
-	const unsigned int passed = c->count[OK];
+	bool passed = false;
 	struct probe probe;
 
 	probe_open(&probe, c->survey, name, api);
 	c->subject = "adapter";
-	if (probe.state == ADAPTER_OPENS)
-		check_transfer(c, &probe);
-	else if (must_open || probe.state != ADAPTER_ABSENT)
+	if (probe.state == ADAPTER_OPENS) {
+		check_manager(c, &probe);
+		passed = check_transfer(c, &probe);
+	} else if (must_open || probe.state != ADAPTER_ABSENT) {
 		judge(c, must_open || probe.state == ADAPTER_BROKEN ? FAILED : WARNING,
 		      probe.remedy, "%s: %s", name, probe.why);
+	}
 	probe_close(&probe);
-	return c->count[OK] > passed;
+	return passed;
 }
 
 bool run_checks(struct output *out, const struct survey *survey, const char *name)

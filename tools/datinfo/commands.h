@@ -19,7 +19,7 @@ bool run_checks(struct output *out, const struct survey *survey, const char *nam
 /* environment.c */
 bool show_environment(struct output *out);
 
-/* loopback.c. What it creates lasts until the adapter is closed. */
-bool loopback(const struct probe *probe, char why[SENTENCE_SIZE]);
+/* selftest/selftest.c */
+bool run_selftest(struct output *out, const struct survey *survey, const char *name);
 
 #endif

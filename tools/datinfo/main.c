@@ -9,26 +9,29 @@
 #include "tools/datinfo/commands.h"
 
 struct options {
-	bool check, env, json;
+	bool check, env, json, selftest;
 	const char *name;
 };
 
 static const char help[] =
 	"Usage: datinfo [--json] [NAME]\n"
 	"       datinfo [--json] --check [NAME]\n"
+	"       datinfo [--json] --selftest NAME\n"
 	"       datinfo [--json] --env\n"
 	"Show the DAT adapters of this host, and why any of them does not open.\n"
 	"With NAME, show that adapter's attributes and limits.\n"
 	"\n"
 	"  -c, --check    check dat.conf, the locked-memory limit, the device files and\n"
 	"                 cross-memory access, and move data through each adapter, or NAME\n"
+	"  -s, --selftest use each feature and limit that NAME advertises, and tear down\n"
+	"                 under traffic: the output is a report to attach to a bug\n"
 	"  -e, --env      list the DAT_* and DAPL_* settings in force\n"
 	"  -j, --json     write one JSON object in place of text\n"
 	"  -h, --help     show this help\n"
 	"  -V, --version  show the version\n"
 	"\n"
 	"Exit status: 0 if all is well; 1 if no adapter opens, NAME does not, or a check\n"
-	"fails; 2 for bad usage.\n";
+	"or trial fails; 2 for bad usage.\n";
 
 __attribute__((noreturn)) static void print_and_exit(const char *text)
 {
@@ -40,26 +43,32 @@ __attribute__((noreturn)) static void print_and_exit(const char *text)
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option long_options[] = {
-		{ "check", no_argument, NULL, 'c' },   { "env", no_argument, NULL, 'e' },
-		{ "json", no_argument, NULL, 'j' },    { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' }, { NULL, 0, NULL, 0 },
+		{ "check", no_argument, NULL, 'c' },
+		{ "env", no_argument, NULL, 'e' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ "selftest", no_argument, NULL, 's' },
+		{ NULL, 0, NULL, 0 },
 	};
 	struct options options = { 0 };
 	int letter;
 
 	opterr = 0;
-	while ((letter = getopt_long(argc, argv, "cejhV", long_options, NULL)) != -1) {
+	while ((letter = getopt_long(argc, argv, "cejshV", long_options, NULL)) != -1) {
 		if (letter == 'c')
 			options.check = true;
 		else if (letter == 'e')
 			options.env = true;
 		else if (letter == 'j')
 			options.json = true;
+		else if (letter == 's')
+			options.selftest = true;
 		else if (letter == 'h')
 			print_and_exit(help);
 		else if (letter == 'V')
 			print_and_exit("datinfo (" PACKAGE_NAME ") " PACKAGE_VERSION "\n");
-		else if (optopt && !strchr("cejhV", optopt))
+		else if (optopt && !strchr("cejshV", optopt))
 			bad_usage("unknown option '-%c'", optopt);
 		else
 			bad_usage("unknown option '%s'", argv[optind - 1]);
@@ -69,6 +78,8 @@ static struct options parse_options(int argc, char **argv)
 	options.name = argv[optind];
 	if (options.env && (options.check || options.name))
 		bad_usage("--env goes with neither --check nor an adapter's name");
+	if (options.selftest && (options.check || !options.name))
+		bad_usage("--selftest takes an adapter's name, and no other command");
 	return options;
 }
 
@@ -90,6 +101,8 @@ static bool examine(struct output *out, const struct options *options)
 	survey_take(&survey);
 	if (options->check)
 		good = run_checks(out, &survey, options->name);
+	else if (options->selftest)
+		good = run_selftest(out, &survey, options->name);
 	else if (options->name)
 		good = show_adapter(out, &survey, options->name);
 	else
