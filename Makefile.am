@@ -19,6 +19,9 @@ include fixup/Makefile.inc
 include dat/Makefile.inc
 include dat/v1/Makefile.inc
 include dapl/Makefile.inc
+include verbs/Makefile.inc
+include openib_cma/Makefile.inc
+include shm/Makefile.inc
 include dat/stubs/Makefile.inc
 include tools/Makefile.inc
 include examples/Makefile.inc

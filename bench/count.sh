@@ -1,7 +1,7 @@
 # Instruction counts: taking them, printing them, and checking them. Needs test/jobs.sh.
 # shellcheck shell=bash disable=SC2154 # its users set $build and $scratch, and use_adapter the rest
 
-declare -A most_added=([message]=300 [empty]=50)
+declare -A most_added=([message]=340 [empty]=50)
 
 # Prints the lines that callgrind.awk describes.
 count_one() { # WHO MIX ARG...

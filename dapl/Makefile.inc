@@ -1,99 +1,85 @@
-# libdaplofa: the provider core and its transports.
+# libdaplofa: the provider core. Each back end adds its own sources.
 lib_LTLIBRARIES += libdaplofa.la
 libdaplofa_la_SOURCES = \
+	dapl/adapter.c \
+	dapl/adapter.h \
 	dapl/address.c \
-	dapl/address.h \
 	dapl/api.h \
-	dapl/base.h \
+	dapl/attach.c \
 	dapl/binding.c \
 	dapl/cno.c \
 	dapl/cno.h \
+	dapl/conn.c \
+	dapl/conn.h \
 	dapl/connect.c \
+	dapl/control.c \
+	dapl/control.h \
 	dapl/counters.c \
 	dapl/counters.h \
 	dapl/cr.c \
 	dapl/disconnect.c \
+	dapl/dispatch.c \
 	dapl/ep.c \
 	dapl/ep.h \
 	dapl/ep_attr.c \
 	dapl/ep_state.c \
 	dapl/evd.c \
 	dapl/evd.h \
+	dapl/evd_post.c \
 	dapl/evd_wait.c \
 	dapl/extension.c \
+	dapl/fd.c \
+	dapl/handshake.c \
 	dapl/ia.c \
 	dapl/ia.h \
+	dapl/ia_event.c \
 	dapl/ia_query.c \
-	dapl/list.h \
 	dapl/lmr.c \
 	dapl/lmr.h \
 	dapl/lock.c \
-	dapl/lock.h \
 	dapl/log.c \
-	dapl/log.h \
 	dapl/loop.c \
 	dapl/loop.h \
 	dapl/object.c \
 	dapl/object.h \
+	dapl/params.c \
 	dapl/post.c \
 	dapl/post.h \
-	dapl/post_quick.c \
+	dapl/post_plain.c \
+	dapl/post_request.c \
 	dapl/provider.c \
 	dapl/provider.h \
 	dapl/pz.c \
+	dapl/region.c \
 	dapl/region.h \
 	dapl/rmr.c \
 	dapl/rmr.h \
 	dapl/settings.c \
-	dapl/settings.h \
 	dapl/sp.c \
 	dapl/sp.h \
 	dapl/srq.c \
 	dapl/srq.h \
 	dapl/srq_post.c \
-	dapl/transport.h \
+	dapl/timer.c \
 	dapl/wait.c \
-	dapl/wait.h \
 	dapl/watermark.c \
+	dapl/worker.c \
 	dapl/wq.c \
 	dapl/wq.h \
+	dapl/wq_success.c \
+	dapl/backend/address.h \
+	dapl/backend/base.h \
+	dapl/backend/cm.h \
+	dapl/backend/device.h \
+	dapl/backend/list.h \
+	dapl/backend/lock.h \
+	dapl/backend/log.h \
+	dapl/backend/loop.h \
+	dapl/backend/report.h \
+	dapl/backend/settings.h \
+	dapl/backend/wait.h \
 	dat/variables.c \
-	dat/variables.h \
-	openib_cma/active.c \
-	openib_cma/adapter.c \
-	openib_cma/cma.h \
-	openib_cma/completion.c \
-	openib_cma/conn.c \
-	openib_cma/cq.c \
-	openib_cma/device.c \
-	openib_cma/first_word.c \
-	openib_cma/hca.c \
-	openib_cma/memory.c \
-	openib_cma/passive.c \
-	openib_cma/post.c \
-	openib_cma/qp.c \
-	openib_cma/silence.c \
-	openib_cma/srq.c \
-	openib_cma/window.c \
-	shm/active.c \
-	shm/attach.c \
-	shm/bell.c \
-	shm/conn.c \
-	shm/copy.c \
-	shm/copy.h \
-	shm/cq.c \
-	shm/direct.c \
-	shm/hca.c \
-	shm/issue.c \
-	shm/keys.c \
-	shm/memfd.c \
-	shm/passive.c \
-	shm/receiver.c \
-	shm/sender.c \
-	shm/shm.h \
-	shm/socket.c \
-	shm/srq.c \
-	shm/wire.h
+	dat/variables.h
 libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden -fexceptions
 # Never unloaded: stale handles point into it, and the event thread may outlive the last close.
 libdaplofa_la_LDFLAGS = -version-info 2:0:0 -Wl,-z,nodelete \

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "dapl/address.h"
+#include "dapl/backend/address.h"
 
 bool dapl_address_copy(union dapl_address *to, const struct sockaddr *from)
 {
@@ -13,6 +13,15 @@ bool dapl_address_copy(union dapl_address *to, const struct sockaddr *from)
 	to->any.sa_family = from->sa_family;
 	memcpy(to, from, dapl_address_size(to));
 	return true;
+}
+
+DAT_RETURN dapl_address_check(union dapl_address *to, const struct sockaddr *from)
+{
+	if (!from)
+		return DAPL_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
+	if (!dapl_address_copy(to, from))
+		return DAPL_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+	return DAT_SUCCESS;
 }
 
 socklen_t dapl_address_size(const union dapl_address *address)

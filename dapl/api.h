@@ -3,7 +3,7 @@
 #ifndef DAPL_API_H
 #define DAPL_API_H
 
-#include "dapl/base.h"
+#include "dapl/backend/base.h"
 
 #define DAPL_ENTRY_POINTS(X)            \
 	X(cno_create)                   \

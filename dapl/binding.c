@@ -7,26 +7,32 @@
 /* With the IA's bindings_lock. */
 static void revoke_context(struct dapl_binding *binding)
 {
-	if (binding->window && !binding->revoked)
-		binding->ia->transport->window_revoke(binding->window);
+	if (!binding->revoked && binding->window)
+		binding->ia->hca->ops->window_revoke(binding->window);
 	binding->revoked = true;
 	dapl_list_del(&binding->ep_link);
 }
 
-void dapl_binding_destroy(struct dapl_binding *binding)
+/* When this returns, no access through the window is under way. */
+static void close_window(struct dapl_binding *binding)
 {
 	dapl_lock(&binding->ia->bindings_lock);
 	revoke_context(binding);
 	dapl_unlock(&binding->ia->bindings_lock);
+	if (binding->window)
+		binding->ia->hca->ops->window_destroy(binding->window);
+	binding->window = NULL;
+}
 
+void dapl_binding_destroy(struct dapl_binding *binding)
+{
+	close_window(binding);
 	dapl_job_cancel(&binding->reap);
 	if (binding->watched)
 		dapl_evd_unwatch(binding->watched);
 	dapl_list_del(&binding->orphan_link);
 	if (binding->rmr)
 		binding->rmr->binding = NULL;
-	if (binding->window)
-		binding->ia->transport->window_destroy(binding->window);
 	dapl_list_del(&binding->lmr_link);
 	free(binding);
 }
@@ -50,7 +56,7 @@ void dapl_binding_complete(struct dapl_binding *binding, bool succeeded)
 }
 
 /* The consumer has no reason to poll for a completion that it suppressed. */
-static void catch_up(const struct dapl_binding *binding)
+static void collect_completions(const struct dapl_binding *binding)
 {
 	struct dapl_evd *evd;
 
@@ -77,12 +83,14 @@ void dapl_rmr_unbind(struct dapl_rmr *rmr)
 
 	if (!binding)
 		return;
-	catch_up(binding);
+	collect_completions(binding);
 	dapl_lock(&binding->ia->bindings_lock);
 	binding->rmr = NULL;
 	pending = binding->pending;
 	dapl_unlock(&binding->ia->bindings_lock);
 	rmr->binding = NULL;
+	if (pending && binding->ia->hca->revokes_before_bind)
+		close_window(binding);
 	if (pending)
 		adopt(binding, pending);
 	else
@@ -109,7 +117,7 @@ bool dapl_lmr_is_bound(struct dapl_lmr *lmr)
 	dapl_list_for_each(node, &lmr->bindings) {
 		struct dapl_binding *binding = container_of(node, struct dapl_binding, lmr_link);
 
-		catch_up(binding);
+		collect_completions(binding);
 		if (is_over(binding))
 			dapl_binding_destroy(binding);
 	}

@@ -9,6 +9,7 @@
 
 #include "dapl/api.h"
 #include "dapl/cno.h"
+#include "dapl/loop.h"
 
 /* One call of a proxy agent. It is allocated when the agent is set, so a trigger cannot fail. */
 struct dapl_agent {
@@ -23,9 +24,9 @@ struct waiter {
 	unsigned int ticket;
 };
 
-static void call_agent(struct dapl_job *job)
+static void call_agent(struct dapl_callback *callback)
 {
-	struct dapl_agent *agent = container_of(job, struct dapl_agent, callback.job);
+	struct dapl_agent *agent = container_of(callback, struct dapl_agent, callback);
 	const struct dapl_agent call = *agent;
 
 	free(agent);
@@ -40,7 +41,7 @@ static DAT_RETURN agent_new(DAT_OS_WAIT_PROXY_AGENT proxy, struct dapl_agent **o
 	*out = malloc(sizeof(**out));
 	if (!*out)
 		return dapl_no_memory("set a CNO's agent");
-	**out = (struct dapl_agent){ .callback.job.run = call_agent, .proxy = proxy };
+	**out = (struct dapl_agent){ .callback.run = call_agent, .proxy = proxy };
 	return DAT_SUCCESS;
 }
 
@@ -50,7 +51,7 @@ static void announce(struct dapl_cno *cno, struct dapl_evd *evd)
 		cno->agent->evd = evd;
 		cno->agent->callback.owners[0] = cno;
 		cno->agent->callback.owners[1] = cno->obj.ia;
-		dapl_callback_queue(&cno->agent->callback);
+		dapl_callback_queue(cno->obj.control, &cno->agent->callback);
 		cno->agent = NULL;
 	}
 	atomic_fetch_add(&cno->changes, 1);
@@ -110,7 +111,7 @@ void dapl_cno_detach(struct dapl_cno *cno, const struct dapl_evd *evd)
 {
 	dapl_lock(&cno->obj.lock);
 	if (cno->last == evd)
-		cno->last = any_evd_of(cno);
+		cno->last = dapl_ia_is_open(cno->obj.ia) ? any_evd_of(cno) : NULL;
 	if (!--cno->evds)
 		release_all(cno);
 	dapl_unlock(&cno->obj.lock);
@@ -136,8 +137,8 @@ static DAT_RETURN cno_new(struct dapl_ia *ia, struct dapl_agent *agent, int fd,
 DAT_RETURN dapl_cno_create(DAT_IA_HANDLE ia_handle, DAT_OS_WAIT_PROXY_AGENT proxy,
 			   DAT_CNO_HANDLE *handle)
 {
-	DAPL_CONTROL();
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAPL_GUARD(guard);
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	struct dapl_agent *agent;
 	DAT_RETURN ret;
 
@@ -155,8 +156,8 @@ DAT_RETURN dapl_cno_create(DAT_IA_HANDLE ia_handle, DAT_OS_WAIT_PROXY_AGENT prox
 
 DAT_RETURN dapl_cno_fd_create(DAT_IA_HANDLE ia_handle, DAT_FD *fd_out, DAT_CNO_HANDLE *handle)
 {
-	DAPL_CONTROL();
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAPL_GUARD(guard);
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	DAT_RETURN ret;
 	int fd;
 
@@ -166,7 +167,7 @@ DAT_RETURN dapl_cno_fd_create(DAT_IA_HANDLE ia_handle, DAT_FD *fd_out, DAT_CNO_H
 		return DAPL_BAD_ARG(2);
 	if (!handle)
 		return DAPL_BAD_ARG(3);
-	fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	fd = dapl_fd_above_stdio(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (fd < 0)
 		return dapl_exhausted(DAT_RESOURCE_DEVICE, "create a CNO's descriptor");
 	ret = cno_new(ia, NULL, fd, handle);
@@ -179,8 +180,8 @@ DAT_RETURN dapl_cno_fd_create(DAT_IA_HANDLE ia_handle, DAT_FD *fd_out, DAT_CNO_H
 
 DAT_RETURN dapl_cno_modify_agent(DAT_CNO_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT proxy)
 {
-	DAPL_CONTROL();
-	struct dapl_cno *cno = dapl_cno_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_cno *cno = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CNO);
 	struct dapl_agent *agent;
 	DAT_RETURN ret;
 
@@ -198,8 +199,8 @@ DAT_RETURN dapl_cno_modify_agent(DAT_CNO_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT 
 
 DAT_RETURN dapl_cno_query(DAT_CNO_HANDLE handle, DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM *param)
 {
-	DAPL_CONTROL();
-	struct dapl_cno *cno = dapl_cno_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_cno *cno = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CNO);
 
 	if (!cno)
 		return DAPL_BAD_HANDLE(CNO);
@@ -239,8 +240,9 @@ void dapl_cno_destroy(struct dapl_object *obj)
 
 DAT_RETURN dapl_cno_free(DAT_CNO_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_cno *cno = dapl_cno_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_cno *cno = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CNO);
+
 	if (!cno)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_CNO, DAPL_BAD_HANDLE(CNO));
 	if (cno->evds || dapl_load(&cno->waiters))
@@ -251,9 +253,7 @@ DAT_RETURN dapl_cno_free(DAT_CNO_HANDLE handle)
 	dapl_cno_destroy(&cno->obj);
 
 	/* The consumer may free the agent's data next, so a call under way must end first. */
-	dapl_loop_hold();
-	dapl_callbacks_settle(cno);
-	dapl_loop_put();
+	dapl_callbacks_settle(guard.control, cno);
 	return DAT_SUCCESS;
 }
 
@@ -309,7 +309,7 @@ static DAT_RETURN check_cno(const struct dapl_cno *cno, const DAT_EVD_HANDLE *ev
 
 DAT_RETURN dapl_cno_wait(DAT_CNO_HANDLE handle, DAT_TIMEOUT timeout, DAT_EVD_HANDLE *evd)
 {
-	const struct dapl_cancel cancel = dapl_cancel_hold();
+	const struct dapl_cancel cancel = dapl_cancel_disable();
 	struct waiter waiter = { .cno = handle, .deadline = dapl_deadline(timeout) };
 	struct dapl_cno *cno = handle;
 	DAT_RETURN ret;

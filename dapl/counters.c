@@ -69,13 +69,13 @@ static void read_ep(struct dapl_ep *ep, struct reading *reading, bool reset)
 	struct dapl_wq *receives = &ep->wq[DAPL_RECEIVES];
 
 	dapl_evd_lock(receives->evd);
-	dapl_ep_lock(ep);
+	dapl_lock(&ep->obj.lock);
 	ep->counters[DCNT_EP_RECV] += receives->successes;
 	ep->counters[DCNT_EP_RECV_DATA] += receives->bytes;
 	receives->successes = 0;
 	receives->bytes = 0;
 	copy(reading, ep->counters, reset);
-	dapl_ep_unlock(ep);
+	dapl_unlock(&ep->obj.lock);
 	dapl_unlock(&receives->evd->obj.lock);
 }
 
@@ -96,10 +96,10 @@ static void read_evd(struct dapl_evd *evd, struct reading *reading, bool reset)
 
 static DAT_RETURN take_reading(DAT_HANDLE handle, int counter, bool reset, struct reading *reading)
 {
-	DAPL_CONTROL();
-	struct dapl_evd *evd = dapl_object_get(handle, DAT_HANDLE_TYPE_EVD, NULL);
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
-	struct dapl_ia *ia = dapl_ia_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_evd *evd = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EVD);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
+	struct dapl_ia *ia = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_IA);
 
 	if (ia && choose(reading, ia_names, DCNT_IA_ALL_COUNTERS, counter))
 		copy(reading, ia->counters, reset);

@@ -3,7 +3,7 @@
 #ifndef DAPL_COUNTERS_H
 #define DAPL_COUNTERS_H
 
-#include "dapl/base.h"
+#include "dapl/backend/base.h"
 
 /* With no lock. */
 DAT_RETURN dapl_counters_query(DAT_HANDLE handle, int counter, DAT_UINT64 *values, bool reset);

@@ -4,17 +4,12 @@
 #include <sys/param.h>
 
 #include "dapl/api.h"
+#include "dapl/conn.h"
 #include "dapl/sp.h"
 
-static struct dapl_cr *cr_get(DAT_CR_HANDLE handle)
-{
-	return dapl_object_get(handle, DAT_HANDLE_TYPE_CR, NULL);
-}
-
-/* A service point's backlog is the length of its EVD. */
 static bool takes_requests(const struct dapl_sp *sp)
 {
-	return !sp->spent && dapl_evd_has_room(sp->evd);
+	return !sp->spent && dapl_evd_takes_request(sp->evd);
 }
 
 static void deliver(struct dapl_cr *cr, struct dapl_sp *sp)
@@ -22,7 +17,7 @@ static void deliver(struct dapl_cr *cr, struct dapl_sp *sp)
 	const DAT_EVENT_DATA event = {
 		.cr_arrival_event_data = {
 			.sp_handle.psp_handle = sp,
-			.local_ia_address_ptr = &sp->obj.ia->hca->address.any,
+			.local_ia_address_ptr = &cr->conn->cm->address.any,
 			.conn_qual = sp->qualifier,
 			.cr_handle = cr,
 		},
@@ -58,7 +53,7 @@ static bool cr_new(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_priva
 		}
 	}
 	cr->conn = conn;
-	cr->remote = conn->remote;
+	cr->remote = conn->id->remote;
 	cr->private_size = (DAT_COUNT)MIN(data.size, sizeof(cr->private_data));
 	if (cr->private_size)
 		memcpy(cr->private_data, data.data, (size_t)cr->private_size);
@@ -66,15 +61,33 @@ static bool cr_new(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_priva
 	return true;
 }
 
-bool dapl_sp_requested(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
+static bool take_request(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
 {
 	const bool room = takes_requests(sp);
 
-	dapl_log(DAPL_LOG_CM, "request from %s%s", dapl_address_format(&conn->remote).text,
+	dapl_log(DAPL_LOG_CM, "request from %s%s", dapl_address_format(&conn->id->remote).text,
 		 room ? "" : " refused: no room");
 	sp->obj.ia->counters[DCNT_IA_CM_REQ_RX]++;
 	sp->obj.ia->counters[DCNT_IA_CM_ERR_REQ_FULLQ] += !room;
+	if (!room && !sp->spent && !sp->refusing)
+		dapl_warn(
+			"refusing connections to qualifier %llu: %d requests wait in its EVD (dequeue sooner, or make it longer)",
+			(unsigned long long)sp->qualifier, sp->evd->length);
+	sp->refusing = !room;
 	return room && cr_new(sp, conn, data);
+}
+
+void dapl_on_request(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	if (!event->listener || !take_request(event->listener->sp, conn, event->data))
+		dapl_conn_release(conn);
+}
+
+/* The request stays the consumer's to answer. An accept will fail. */
+void dapl_on_withdrawal(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	dapl_conn_set_state(conn, DAPL_CONN_WITHDRAWN);
 }
 
 /* Whatever the request still holds goes back. Its peer is refused, unless it was answered. */
@@ -84,7 +97,7 @@ void dapl_cr_destroy(struct dapl_object *obj)
 
 	dapl_object_retire(obj);
 	if (cr->conn)
-		obj->ia->transport->release(cr->conn);
+		dapl_conn_release(cr->conn);
 	if (cr->ep && cr->ep->state == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)
 		dapl_ep_destroy(&cr->ep->obj);
 	else if (cr->ep)
@@ -94,7 +107,7 @@ void dapl_cr_destroy(struct dapl_object *obj)
 
 void dapl_cr_unseen(DAT_CR_HANDLE handle, const struct dapl_evd *evd)
 {
-	struct dapl_cr *cr = cr_get(handle);
+	struct dapl_cr *cr = dapl_object_get(handle, DAT_HANDLE_TYPE_CR, evd->obj.ia);
 
 	if (cr && cr->evd == evd)
 		dapl_cr_destroy(&cr->obj);
@@ -102,8 +115,8 @@ void dapl_cr_unseen(DAT_CR_HANDLE handle, const struct dapl_evd *evd)
 
 DAT_RETURN dapl_cr_query(DAT_CR_HANDLE handle, DAT_CR_PARAM_MASK mask, DAT_CR_PARAM *param)
 {
-	DAPL_CONTROL();
-	struct dapl_cr *cr = cr_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_cr *cr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CR);
 
 	if (!cr)
 		return DAPL_BAD_HANDLE(CR);
@@ -111,7 +124,7 @@ DAT_RETURN dapl_cr_query(DAT_CR_HANDLE handle, DAT_CR_PARAM_MASK mask, DAT_CR_PA
 		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
 	*param = (DAT_CR_PARAM){
 		.remote_ia_address_ptr = &cr->remote.any,
-		.remote_port_qual = dapl_address_port(&cr->remote),
+		.remote_port_qual = cr->conn->id->remote_qualifier,
 		.private_data_size = cr->private_size,
 		.private_data = cr->private_data,
 		.local_ep_handle = cr->ep,
@@ -132,9 +145,9 @@ static DAT_RETURN choose_ep(const struct dapl_cr *cr, DAT_EP_HANDLE handle, stru
 DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COUNT size,
 			  DAT_PVOID bytes)
 {
-	DAPL_CONTROL();
-	struct dapl_cr *cr = cr_get(handle);
-	struct dapl_private_data data;
+	DAPL_GUARD(guard);
+	struct dapl_cr *cr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CR);
+	struct dapl_private_data data = { 0 };
 	struct dapl_ep *ep;
 	DAT_RETURN ret;
 
@@ -142,19 +155,16 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 		return DAPL_BAD_HANDLE(CR);
 	ret = choose_ep(cr, ep_handle, &ep);
 	if (!ret)
-		ret = dapl_private_data_check(cr->obj.ia, size, bytes, 3, &data);
+		ret = dapl_private_data_check(cr->conn->cm, size, bytes, 3, &data);
 	if (!ret)
 		ret = dapl_ep_can_connect(ep);
+	/* The data may be the request's own, so the request goes last. */
 	if (!ret)
-		ret = dapl_ep_attach(ep, cr->conn, DAT_EP_STATE_COMPLETION_PENDING);
+		ret = dapl_conn_accept(cr->conn, ep, data);
 	if (ret)
 		return ret;
-
 	cr->obj.ia->counters[DCNT_IA_SP_CR_ACCEPTED]++;
 	ep->local_qualifier = cr->qualifier;
-	ep->remote_qualifier = dapl_address_port(&cr->remote);
-	/* The data may be the request's own, so the request goes last. */
-	cr->obj.ia->transport->accept(cr->conn, data);
 	cr->conn = NULL;
 	cr->ep = NULL;
 	dapl_cr_destroy(&cr->obj);
@@ -163,18 +173,19 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 
 DAT_RETURN dapl_cr_reject(DAT_CR_HANDLE handle, DAT_COUNT size, DAT_PVOID bytes)
 {
-	DAPL_CONTROL();
-	struct dapl_cr *cr = cr_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_cr *cr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CR);
 	struct dapl_private_data data;
 	DAT_RETURN ret;
 
 	if (!cr)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_CR, DAPL_BAD_HANDLE(CR));
-	ret = dapl_private_data_check(cr->obj.ia, size, bytes, 2, &data);
+	ret = dapl_private_data_check(cr->conn->cm, size, bytes, 2, &data);
 	if (ret)
 		return ret;
 	cr->obj.ia->counters[DCNT_IA_SP_CR_REJECTED]++;
-	cr->obj.ia->transport->reject(cr->conn, data);
+	if (cr->conn->state == DAPL_CONN_REQUESTED)
+		cr->conn->cm->ops->reject(cr->conn->id, data);
 	dapl_cr_destroy(&cr->obj);
 	return DAT_SUCCESS;
 }
@@ -193,8 +204,8 @@ static struct dapl_sp *service_point(const struct dapl_ia *ia, DAT_CONN_QUAL qua
 
 DAT_RETURN dapl_cr_handoff(DAT_CR_HANDLE handle, DAT_CONN_QUAL qualifier)
 {
-	DAPL_CONTROL();
-	struct dapl_cr *cr = cr_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_cr *cr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CR);
 	struct dapl_sp *sp;
 
 	if (!cr)

@@ -1,19 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Ending a connection: drain, stop, flush, and only then the event. */
+/* Ending a connection that was established: drain, linger, tell the peer, and name the outcome. */
 #include "dapl/api.h"
-#include "dapl/rmr.h"
+#include "dapl/conn.h"
 
-/*
- * When only the peer has asked to disconnect, our requests get this long between completions. A
- * device that flushed work gets as long to say why.
- */
-#define PATIENCE (250 * DAPL_MSEC)
+/* When only the peer has asked to disconnect, our requests get this long between completions. */
+#define DRAIN_LIMIT (250 * DAPL_MSEC)
 /* How long a graceful disconnect waits for the peer's answer, while nothing is received. */
-#define FAREWELL_LIMIT (4 * DAPL_SEC)
-/* Where a disconnect cuts the peer off unannounced, it waits until nothing has come for this long.
- */
+#define DISCONNECT_LIMIT (4 * DAPL_SEC)
+/* Where a disconnect cuts the peer off, it first waits until nothing has come for this long. */
 #define LINGER (100 * DAPL_MSEC)
-#define MAX_LINGERS (FAREWELL_LIMIT / LINGER)
+#define MAX_LINGERS (DISCONNECT_LIMIT / LINGER)
 
 static const char *const op_names[] = {
 	[DAPL_OP_SEND] = "send",
@@ -39,11 +35,6 @@ static const char *const status_names[] = {
 	STATUS(DAT_RMR_OPERATION_FAILED, "the device refused the window"),
 };
 
-static bool established(const struct dapl_ep *ep)
-{
-	return ep->state == DAT_EP_STATE_CONNECTED || ep->state == DAT_EP_STATE_DISCONNECT_PENDING;
-}
-
 /* What the data path has seen, as of now. */
 struct findings {
 	struct dapl_slot failure;
@@ -52,12 +43,12 @@ struct findings {
 	bool draining;
 };
 
-static struct findings inspect(struct dapl_ep *ep)
+static struct findings inspect(const struct dapl_conn *conn)
 {
-	struct findings found = { .flushed = dapl_load(&ep->refused) };
+	struct findings found = { .flushed = dapl_load(&conn->ep->refused) };
 
 	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
-		const struct dapl_wq *wq = &ep->wq[i];
+		const struct dapl_wq *wq = &conn->ep->wq[i];
 
 		dapl_evd_lock(wq->evd);
 		dapl_evd_drain(wq->evd);
@@ -68,246 +59,221 @@ static struct findings inspect(struct dapl_ep *ep)
 		found.draining |= wq->draining;
 		dapl_evd_unlock(wq->evd);
 	}
+	found.flushed |= atomic_load(&conn->qp_events) & DAPL_QP_FLUSHED;
 	return found;
 }
 
-static void tear_down(struct dapl_ep *ep, bool report)
+static struct dapl_address_text peer_of(const struct dapl_conn *conn)
 {
-	struct dapl_conn *conn = ep->conn;
-
-	dapl_ep_close_queues(ep);
-	/* A device's own flushes would be reported as they come. */
-	for (int i = 0; i < DAPL_DIRECTIONS && !report; i++)
-		dapl_wq_hold(&ep->wq[i], true);
-	conn->hca->transport->stop(conn);
-	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
-		dapl_evd_lock(ep->wq[i].evd);
-		dapl_wq_flush(&ep->wq[i], report);
-		dapl_evd_unlock(ep->wq[i].evd);
-	}
-	dapl_ep_revoke_bindings(ep);
-	if (ep->watching)
-		dapl_evd_unwatch(ep->wq[DAPL_REQUESTS].evd);
-	dapl_timer_stop(&ep->timer);
-	dapl_job_cancel(&ep->job);
-	ep->watching = false;
-	ep->peer_closing = false;
-	ep->lingers = 0;
-	ep->ending = DAPL_ENDING_NONE;
-
-	dapl_lock(&ep->obj.lock);
-	ep->conn = NULL;
-	ep->post = dapl_post_to_slots;
-	dapl_store(&ep->refused, false);
-	dapl_unlock(&ep->obj.lock);
-	conn->ep = NULL;
-	conn->hca->transport->release(conn);
+	return dapl_address_format(&conn->ep->remote);
 }
 
-static void finish(struct dapl_ep *ep, DAT_EVENT_NUMBER event, struct dapl_private_data data)
+static const char *device_of(const struct dapl_conn *conn)
 {
-	const bool had_buffers = ep->wq[DAPL_RECEIVES].srq && established(ep);
-
-	tear_down(ep, true);
-	dapl_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
-	dapl_ep_announce(ep, event, data);
-	/* Programs wait for this as the sign that the EP takes no more from its SRQ. */
-	if (had_buffers)
-		dapl_ia_raise(ep->obj.ia, DAT_ASYNC_ERROR_EP_BROKEN, ep, DAT_EP_OTHER_ERROR);
-}
-
-void dapl_ep_abort(struct dapl_ep *ep)
-{
-	if (ep->conn)
-		tear_down(ep, false);
+	return conn->adapter->hca->port.device;
 }
 
 /* When both ends leave at once, one may find the other already gone. Then nothing broke. */
-static bool both_left(const struct dapl_ep *ep, DAT_DTO_COMPLETION_STATUS failure)
+static bool both_left(const struct dapl_conn *conn, DAT_DTO_COMPLETION_STATUS failure)
 {
-	const struct dapl_hca *hca = ep->conn->hca;
-
-	return ep->state == DAT_EP_STATE_DISCONNECT_PENDING && hca->port_active &&
-	       (ep->peer_closing || hca->closes_unannounced) &&
+	return conn->ep->state == DAT_EP_STATE_DISCONNECT_PENDING &&
+	       conn->adapter->hca->port_active &&
+	       (conn->peer_closing || conn->cm->closes_both_ways) &&
 	       (!failure || failure == DAT_DTO_ERR_TRANSPORT || failure == DAT_DTO_ERR_LOCAL_EP);
 }
 
-static DAT_EVENT_NUMBER established_outcome(struct dapl_ep *ep, DAT_EVENT_NUMBER event)
+/* A transfer that has failed makes the outcome BROKEN, whatever else has happened. */
+static void end(struct dapl_conn *conn, bool broken)
 {
-	const struct dapl_slot failure = inspect(ep).failure;
+	const struct dapl_slot failure = inspect(conn).failure;
 
-	if (both_left(ep, failure.status))
-		return DAT_CONNECTION_EVENT_DISCONNECTED;
-	if (failure.status)
+	if (both_left(conn, failure.status)) {
+		broken = false;
+	} else if (failure.status) {
 		dapl_error("%s failed with %s: peer %s, device %s", op_names[failure.op],
-			   status_names[failure.status], dapl_address_format(&ep->remote).text,
-			   ep->conn->hca->device);
-	if (failure.status || event != DAT_CONNECTION_EVENT_DISCONNECTED)
-		return DAT_CONNECTION_EVENT_BROKEN;
-	return event;
+			   status_names[failure.status], peer_of(conn).text, device_of(conn));
+		broken = true;
+	}
+	dapl_conn_end(conn,
+		      broken ? DAT_CONNECTION_EVENT_BROKEN : DAT_CONNECTION_EVENT_DISCONNECTED,
+		      (struct dapl_private_data){ 0 });
 }
 
-static DAT_EVENT_NUMBER outcome(struct dapl_ep *ep, DAT_EVENT_NUMBER event)
+void dapl_on_closed(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
-	if (established(ep))
-		return established_outcome(ep, event);
-	if (ep->state == DAT_EP_STATE_COMPLETION_PENDING)
-		return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
-	if (event == DAT_CONNECTION_EVENT_BROKEN)
-		return DAT_CONNECTION_EVENT_UNREACHABLE;
-	if (event == DAT_CONNECTION_EVENT_DISCONNECTED)
-		return DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
-	return event;
+	(void)event;
+	end(conn, false);
 }
 
-void dapl_ep_ended(struct dapl_ep *ep, DAT_EVENT_NUMBER event)
+void dapl_on_broken(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
-	finish(ep, outcome(ep, event), (struct dapl_private_data){ 0 });
-}
-
-void dapl_ep_rejected(struct dapl_ep *ep, struct dapl_private_data data)
-{
-	finish(ep, DAT_CONNECTION_EVENT_PEER_REJECTED, data);
+	(void)event;
+	end(conn, true);
 }
 
 /* Start the timer, and remember how far the queue whose progress would excuse a delay has come. */
-static void wait_for_progress(struct dapl_ep *ep, enum dapl_direction direction, uint64_t limit)
+static void wait_for_progress(struct dapl_conn *conn, enum dapl_conn_state state,
+			      enum dapl_direction direction, uint64_t limit)
 {
-	ep->progress = dapl_load(&ep->wq[direction].tail);
-	dapl_timer_start(&ep->timer, dapl_now() + limit);
+	dapl_conn_set_state(conn, state);
+	conn->progress = dapl_wq_oldest(&conn->ep->wq[direction]);
+	dapl_timer_start(&conn->timer, dapl_now() + limit);
 }
 
-static bool stalled(const struct dapl_ep *ep, enum dapl_direction direction)
+static bool stalled(const struct dapl_conn *conn, enum dapl_direction direction)
 {
-	return ep->progress == dapl_load(&ep->wq[direction].tail);
+	const struct dapl_wq *wq = &conn->ep->wq[direction];
+
+	dapl_evd_collect(wq->evd);
+	return conn->progress == dapl_wq_oldest(wq);
 }
 
-static void say_farewell(struct dapl_ep *ep)
+static void tell_peer(struct dapl_conn *conn)
 {
-	ep->ending = DAPL_ENDING_FAREWELL;
-	wait_for_progress(ep, DAPL_RECEIVES, FAREWELL_LIMIT);
-	ep->conn->hca->transport->disconnect(ep->conn);
+	wait_for_progress(conn, DAPL_CONN_DISCONNECTING, DAPL_RECEIVES, DISCONNECT_LIMIT);
+	dapl_conn_dispatch(conn, conn->cm->ops->disconnect(conn->id));
+	if (conn->state == DAPL_CONN_DISCONNECTING && conn->peer_closing)
+		end(conn, false);
 }
 
-/* Our requests are done. The peer may be in the middle of its own, for which we hold receives. */
-static void end_drain(struct dapl_ep *ep)
+/* Our requests are done. The peer may be in the middle of its own, for which we have receives. */
+static void end_drain(struct dapl_conn *conn)
 {
-	const struct dapl_wq *receives = &ep->wq[DAPL_RECEIVES];
+	const struct dapl_wq *receives = &conn->ep->wq[DAPL_RECEIVES];
 
-	if (!ep->conn->hca->closes_unannounced || ep->lingers++ == MAX_LINGERS ||
-	    !(receives->srq || dapl_wq_outstanding(receives))) {
-		say_farewell(ep);
-		return;
-	}
-	ep->ending = DAPL_ENDING_LINGER;
-	wait_for_progress(ep, DAPL_RECEIVES, LINGER);
+	if (conn->cm->closes_both_ways && conn->tries++ < MAX_LINGERS &&
+	    (receives->srq || dapl_wq_outstanding(receives)))
+		wait_for_progress(conn, DAPL_CONN_LINGERING, DAPL_RECEIVES, LINGER);
+	else
+		tell_peer(conn);
 }
 
 /* Let the requests that are posted by now finish, whether or not the consumer polls for them. */
-static void start_drain(struct dapl_ep *ep)
+static void start_drain(struct dapl_conn *conn)
 {
-	struct dapl_wq *wq = &ep->wq[DAPL_REQUESTS];
+	struct dapl_wq *wq = &conn->ep->wq[DAPL_REQUESTS];
 
 	if (dapl_wq_outstanding(wq))
 		dapl_evd_collect(wq->evd);
 	if (!dapl_wq_outstanding(wq)) {
-		end_drain(ep);
+		end_drain(conn);
 		return;
 	}
-	ep->ending = DAPL_ENDING_DRAIN;
-	if (!ep->watching)
-		ep->watching = dapl_evd_watch(wq->evd) == DAT_SUCCESS;
+	if (!conn->watching)
+		conn->watching = dapl_evd_watch(wq->evd) == DAT_SUCCESS;
 	dapl_evd_lock(wq->evd);
 	dapl_wq_drain(wq);
 	dapl_evd_unlock(wq->evd);
-	wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
+	dapl_ep_signal(conn->ep);
+	wait_for_progress(conn, DAPL_CONN_DRAINING, DAPL_REQUESTS, DRAIN_LIMIT);
 }
 
-void dapl_ep_peer_closing(struct dapl_ep *ep)
+void dapl_on_graceful(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
-	ep->peer_closing = true;
-	if (!established(ep) || ep->ending == DAPL_ENDING_FAREWELL)
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
+	(void)event;
+	if (conn->ep->state != DAT_EP_STATE_CONNECTED)
+		return;
+	dapl_ep_set_state(conn->ep, DAT_EP_STATE_DISCONNECT_PENDING);
+	start_drain(conn);
+}
+
+void dapl_on_peer_closing(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	conn->peer_closing = true;
+	if (conn->state == DAPL_CONN_DISCONNECTING)
+		end(conn, false);
 	else
-		start_drain(ep);
+		start_drain(conn);
 }
 
-void dapl_ep_attend(struct dapl_job *job)
+static bool qp_has_failed(const struct dapl_conn *conn)
 {
-	struct dapl_ep *ep = container_of(job, struct dapl_ep, job);
-	struct findings found;
+	const unsigned int events = atomic_load(&conn->qp_events);
 
-	if (!ep->conn)
-		return;
-	found = inspect(ep);
-	/* A receive that failed so early is reported, and this runs again, once the accept has
-	 * succeeded. */
-	if (ep->state == DAT_EP_STATE_COMPLETION_PENDING && found.failure.status && !found.flushed)
-		return;
+	return (events & DAPL_QP_BROKEN) || ((events & DAPL_QP_ERROR) && !conn->peer_closing &&
+					     conn->state != DAPL_CONN_DISCONNECTING);
+}
+
+void dapl_on_qp_news(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	const struct findings found = inspect(conn);
+
+	(void)event;
 	if (found.overrun) {
 		dapl_error(
 			"an EP holds more receive buffers than its hard watermark allows: peer %s, device %s",
-			dapl_address_format(&ep->remote).text, ep->conn->hca->device);
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_BROKEN);
-	} else if (found.failure.status || (found.flushed && !established(ep))) {
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
-	} else if (ep->ending == DAPL_ENDING_DRAIN && (!found.draining || found.flushed)) {
-		end_drain(ep);
-	} else if (ep->ending == DAPL_ENDING_NONE && found.flushed) {
-		/* Usually the peer has disconnected, and word of it is on its way. */
-		ep->ending = DAPL_ENDING_SUSPECT;
-		wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
+			peer_of(conn).text, device_of(conn));
+		end(conn, true);
+	} else if (found.failure.status || qp_has_failed(conn)) {
+		end(conn, true);
+	} else if (conn->state == DAPL_CONN_DRAINING && (!found.draining || found.flushed)) {
+		end_drain(conn);
+	} else if (conn->state == DAPL_CONN_CONNECTED && found.flushed) {
+		/*
+		 * Usually the peer has disconnected, and word of it is on its way. Where that is
+		 * how every disconnect begins, a busy host gets longer to bring the word.
+		 */
+		wait_for_progress(conn, DAPL_CONN_FLUSHED, DAPL_REQUESTS,
+				  conn->cm->closes_both_ways ? DISCONNECT_LIMIT : DRAIN_LIMIT);
 	}
 }
 
-static void drain_timer_expired(struct dapl_ep *ep)
+void dapl_on_flushed_timeout(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
-	const struct findings found = inspect(ep);
+	(void)event;
+	dapl_error("the device gave up on a connection without saying why: peer %s, device %s",
+		   peer_of(conn).text, device_of(conn));
+	end(conn, true);
+}
 
+/*
+ * A drain that the consumer asked for waits for ever, unless the peer is leaving too and nothing is
+ * left but unsignalled requests. Those have probably finished, and its QP may be gone, with nobody
+ * to acknowledge the marker that would tell.
+ */
+static bool drain_has_limit(const struct dapl_conn *conn)
+{
+	return conn->ep->state == DAT_EP_STATE_CONNECTED ||
+	       (conn->peer_closing && dapl_wq_may_be_idle(&conn->ep->wq[DAPL_REQUESTS]));
+}
+
+void dapl_on_drain_timeout(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	const struct findings found = inspect(conn);
+
+	(void)event;
 	if (!found.draining || found.flushed ||
-	    (ep->state == DAT_EP_STATE_CONNECTED && stalled(ep, DAPL_REQUESTS)))
-		end_drain(ep);
-	else
-		wait_for_progress(ep, DAPL_REQUESTS, PATIENCE);
+	    (drain_has_limit(conn) && stalled(conn, DAPL_REQUESTS))) {
+		end_drain(conn);
+		return;
+	}
+	dapl_ep_signal(conn->ep);
+	wait_for_progress(conn, DAPL_CONN_DRAINING, DAPL_REQUESTS, DRAIN_LIMIT);
 }
 
-void dapl_ep_timer_expired(struct dapl_timer *timer)
+void dapl_on_linger_timeout(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
-	struct dapl_ep *ep = container_of(timer, struct dapl_ep, timer);
+	(void)event;
+	if (stalled(conn, DAPL_RECEIVES))
+		tell_peer(conn);
+	else
+		end_drain(conn);
+}
 
-	switch (ep->ending) {
-	case DAPL_ENDING_NONE:
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_TIMED_OUT);
-		break;
-	case DAPL_ENDING_SUSPECT:
-		dapl_error(
-			"the device gave up on a connection without saying why: peer %s, device %s",
-			dapl_address_format(&ep->remote).text, ep->conn->hca->device);
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_BROKEN);
-		break;
-	case DAPL_ENDING_DRAIN:
-		drain_timer_expired(ep);
-		break;
-	case DAPL_ENDING_LINGER:
-		dapl_evd_collect(ep->wq[DAPL_RECEIVES].evd);
-		if (stalled(ep, DAPL_RECEIVES))
-			say_farewell(ep);
-		else
-			end_drain(ep);
-		break;
-	case DAPL_ENDING_FAREWELL:
-		if (stalled(ep, DAPL_RECEIVES))
-			dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
-		else
-			wait_for_progress(ep, DAPL_RECEIVES, FAREWELL_LIMIT);
-		break;
-	}
+void dapl_on_disconnect_timeout(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	if (stalled(conn, DAPL_RECEIVES))
+		end(conn, false);
+	else
+		wait_for_progress(conn, DAPL_CONN_DISCONNECTING, DAPL_RECEIVES, DISCONNECT_LIMIT);
 }
 
 DAT_RETURN dapl_ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags)
 {
-	DAPL_CONTROL();
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	DAT_RETURN ret;
 
 	if (!ep)
@@ -318,14 +284,7 @@ DAT_RETURN dapl_ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags)
 	if (ret || !ep->conn)
 		return ret;
 	ep->counters[DCNT_EP_DISCONNECT]++;
-
-	if (!established(ep)) {
-		finish(ep, DAT_CONNECTION_EVENT_DISCONNECTED, (struct dapl_private_data){ 0 });
-	} else if (flags == DAT_CLOSE_ABRUPT_FLAG) {
-		dapl_ep_ended(ep, DAT_CONNECTION_EVENT_DISCONNECTED);
-	} else if (ep->state == DAT_EP_STATE_CONNECTED) {
-		dapl_ep_set_state(ep, DAT_EP_STATE_DISCONNECT_PENDING);
-		start_drain(ep);
-	}
+	dapl_conn_dispatch(ep->conn,
+			   flags == DAT_CLOSE_ABRUPT_FLAG ? DAPL_CONN_ABRUPT : DAPL_CONN_GRACEFUL);
 	return DAT_SUCCESS;
 }

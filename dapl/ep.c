@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Endpoints: create, change, query and free. */
+#include <sched.h>
+
 #include "dapl/api.h"
+#include "dapl/conn.h"
 #include "dapl/srq.h"
 
 /* The receive queue of an EP with an SRQ grows as it needs to. */
@@ -8,11 +11,14 @@ enum {
 	FIRST_SRQ_DEPTH = 4
 };
 
+/* How long dat_ep_get_status() polls for the round trip of a marker. */
+#define MARKER_LIMIT (50 * DAPL_MSEC)
+
 /* All that the consumer chooses for an EP. */
 struct ep_config {
 	struct dapl_pz *pz;
 	struct dapl_evd *evd[DAPL_DIRECTIONS];
-	struct dapl_evd *connect_evd;
+	struct dapl_evd_ref connect_evd;
 	struct dapl_srq *srq;
 	DAT_EP_ATTR attr;
 };
@@ -50,9 +56,8 @@ static DAT_RETURN resolve(struct dapl_ia *ia, const DAT_EP_PARAM *param, const D
 		return DAPL_BAD_HANDLE(EVD_REQUEST);
 	/* dapltest gives the EPs of several opens of one adapter the same connect EVD. */
 	config->connect_evd =
-		dapl_evd_get(param->connect_evd_handle, NULL, DAT_EVD_CONNECTION_FLAG);
-	if (param->connect_evd_handle &&
-	    (!config->connect_evd || config->connect_evd->obj.ia->provider != ia->provider))
+		dapl_evd_ref(param->connect_evd_handle, DAT_EVD_CONNECTION_FLAG, ia->provider);
+	if (param->connect_evd_handle && !config->connect_evd.evd)
 		return DAPL_BAD_HANDLE(EVD_CONN);
 
 	config->srq = dapl_srq_get(param->srq_handle, ia);
@@ -70,13 +75,15 @@ static DAT_RETURN resolve(struct dapl_ia *ia, const DAT_EP_PARAM *param, const D
 
 static void count_stream(struct dapl_evd *evd, DAT_COMPLETION_FLAGS mode, int change)
 {
-	evd->users += change;
 	dapl_evd_lock(evd);
+	evd->users += change;
 	evd->dto_streams += change;
 	if (mode & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
 		evd->solicited_streams += change;
 	if (mode & DAT_COMPLETION_UNSIGNALLED_FLAG)
 		evd->unsignalled_streams += change;
+	evd->cq->solicited_only =
+		evd->solicited_streams && evd->solicited_streams == evd->dto_streams;
 	/* The waiter may have armed for solicited receives alone. */
 	if (evd->solicited_streams)
 		dapl_evd_wake(evd);
@@ -88,8 +95,7 @@ static void count_users(const struct ep_config *config, int change)
 {
 	if (config->pz)
 		config->pz->users += change;
-	if (config->connect_evd)
-		config->connect_evd->users += change;
+	dapl_evd_ref_add_users(config->connect_evd, change);
 	if (config->srq)
 		config->srq->users += change;
 	count_stream(config->evd[DAPL_RECEIVES], config->attr.recv_completion_flags, change);
@@ -110,7 +116,8 @@ static struct ep_config config_of(const struct dapl_ep *ep)
 }
 
 /* With the EP's lock. All or nothing: the request queue is empty, so it is built aside. */
-static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
+static DAT_RETURN configure(struct dapl_ep *ep, const struct dapl_hca *hca,
+			    const struct ep_config *config)
 {
 	struct dapl_wq *receives = &ep->wq[DAPL_RECEIVES];
 	const DAT_EP_ATTR *attr = &config->attr;
@@ -120,14 +127,15 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
 	if (dapl_wq_outstanding(receives) &&
 	    attr->recv_completion_flags != ep->attr.recv_completion_flags)
 		return DAPL_BAD_STATE(EP_EVD_RECV);
-	ret = dapl_wq_resize(&requests, (uint32_t)attr->max_request_dtos,
+	ret = dapl_wq_resize(&requests, (uint32_t)attr->max_request_dtos, hca->max_unsignalled,
 			     dapl_ep_request_segments(attr), false);
 	if (ret)
 		return ret;
 	if (config->srq)
-		ret = dapl_wq_resize(receives, FIRST_SRQ_DEPTH, config->srq->max_segments, true);
+		ret = dapl_wq_resize(receives, FIRST_SRQ_DEPTH, 0, config->srq->max_segments,
+				     false);
 	else
-		ret = dapl_wq_resize(receives, (uint32_t)attr->max_recv_dtos,
+		ret = dapl_wq_resize(receives, (uint32_t)attr->max_recv_dtos, 0,
 				     (uint32_t)attr->max_recv_iov, true);
 	if (ret) {
 		dapl_wq_fini(&requests);
@@ -137,7 +145,7 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
 	ep->wq[DAPL_REQUESTS] = requests;
 	receives->ep = ep;
 	receives->evd = config->evd[DAPL_RECEIVES];
-	receives->room = 0;
+	receives->open = false;
 	receives->srq = config->srq;
 	receives->slot_flags = attr->recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG ?
 				       DAPL_SLOT_QUIET :
@@ -145,6 +153,10 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct ep_config *config)
 	ep->pz = config->pz;
 	ep->connect_evd = config->connect_evd;
 	ep->attr = *attr;
+	ep->max_segments[DAPL_OP_SEND] = requests.max_segments;
+	ep->max_segments[DAPL_OP_WRITE] = requests.max_segments;
+	ep->max_segments[DAPL_OP_READ] = (uint32_t)attr->max_rdma_read_iov;
+	ep->max_segments[DAPL_OP_RECEIVE] = receives->max_segments;
 	return DAT_SUCCESS;
 }
 
@@ -159,6 +171,14 @@ static void set_soft_watermark(struct dapl_ep *ep)
 	dapl_unlock(&wq->evd->obj.lock);
 }
 
+static void report_news(struct dapl_job *job)
+{
+	const struct dapl_ep *ep = container_of(job, struct dapl_ep, job);
+
+	if (ep->conn)
+		dapl_conn_dispatch(ep->conn, DAPL_CONN_QP_NEWS);
+}
+
 static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT_EP_HANDLE *handle)
 {
 	struct dapl_ep *ep;
@@ -169,20 +189,22 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT
 	ep = dapl_object_alloc(DAT_HANDLE_TYPE_EP, sizeof(*ep));
 	if (!ep)
 		return dapl_no_memory("create an EP");
-	ret = configure(ep, config);
+	ret = configure(ep, ia->hca, config);
 	if (ret) {
 		dapl_object_free(&ep->obj, DAT_HANDLE_TYPE_EP);
 		return ret;
 	}
-	ep->post = dapl_post_to_slots;
-	ep->regions = ia->regions;
+	ep->regions = &ia->regions;
 	ep->max_length = ia->hca->attr.max_message_size;
-	ep->timer.expired = dapl_ep_timer_expired;
-	ep->job.run = dapl_ep_attend;
-	ep->watermark_job.run = dapl_ep_report_watermark;
+	ep->read_rights = DAT_MEM_PRIV_LOCAL_WRITE_FLAG | ia->hca->read_rights;
+	ep->job = (struct dapl_job){ .control = ia->control, .run = report_news };
+	ep->watermark_job =
+		(struct dapl_job){ .control = ia->control, .run = dapl_ep_report_watermark };
 	ep->hard_watermark = DAT_WATERMARK_INFINITE;
 	set_soft_watermark(ep);
+	dapl_evd_lock(config->evd[DAPL_RECEIVES]);
 	dapl_wq_count(&ep->wq[DAPL_RECEIVES], config->srq);
+	dapl_unlock(&config->evd[DAPL_RECEIVES]->obj.lock);
 	dapl_list_init(&ep->bindings);
 	count_users(config, 1);
 	dapl_ep_set_state(ep, DAT_EP_STATE_UNCONNECTED);
@@ -193,10 +215,9 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT
 }
 
 /* @position is that of the attributes among the arguments. The handle follows them. */
-static DAT_RETURN create(DAT_IA_HANDLE ia_handle, const DAT_EP_PARAM *param,
-			 const DAT_EP_ATTR *attr, int position, DAT_EP_HANDLE *handle)
+static DAT_RETURN create(struct dapl_ia *ia, const DAT_EP_PARAM *param, const DAT_EP_ATTR *attr,
+			 int position, DAT_EP_HANDLE *handle)
 {
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
 	struct ep_config config;
 	DAT_RETURN ret;
 
@@ -212,30 +233,31 @@ DAT_RETURN dapl_ep_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE rec
 			  DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
 			  const DAT_EP_ATTR *attr, DAT_EP_HANDLE *handle)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	const DAT_EP_PARAM param = { .pz_handle = pz,
 				     .recv_evd_handle = recv_evd,
 				     .request_evd_handle = request_evd,
 				     .connect_evd_handle = connect_evd };
 
-	return create(ia, &param, attr, 6, handle);
+	return create(dapl_enter(&guard, ia, DAT_HANDLE_TYPE_IA), &param, attr, 6, handle);
 }
 
-DAT_RETURN dapl_ep_create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
-				   DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
-				   DAT_SRQ_HANDLE srq, const DAT_EP_ATTR *attr,
-				   DAT_EP_HANDLE *handle)
+DAT_RETURN dapl_ep_create_with_srq(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz,
+				   DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd,
+				   DAT_EVD_HANDLE connect_evd, DAT_SRQ_HANDLE srq,
+				   const DAT_EP_ATTR *attr, DAT_EP_HANDLE *handle)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	const DAT_EP_PARAM param = { .pz_handle = pz,
 				     .recv_evd_handle = recv_evd,
 				     .request_evd_handle = request_evd,
 				     .connect_evd_handle = connect_evd,
 				     .srq_handle = srq };
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 
-	if (dapl_ia_get(ia) && !srq)
+	if (ia && !srq)
 		return DAPL_BAD_HANDLE(SRQ);
-	if (dapl_ia_get(ia) && !attr)
+	if (ia && !attr)
 		return DAPL_BAD_ARG(7);
 	return create(ia, &param, attr, 7, handle);
 }
@@ -257,7 +279,7 @@ static DAT_EVD_HANDLE stream_handle(const struct dapl_wq *wq)
 
 static DAT_EP_PARAM describe(struct dapl_ep *ep)
 {
-	union dapl_address *local = &ep->obj.ia->hca->address;
+	union dapl_address *local = &dapl_ia_cm(ep->obj.ia)->address;
 
 	return (DAT_EP_PARAM){
 		.ia_handle = dapl_ia_handle(ep->obj.ia),
@@ -270,7 +292,7 @@ static DAT_EP_PARAM describe(struct dapl_ep *ep)
 		.pz_handle = ep->pz,
 		.recv_evd_handle = stream_handle(&ep->wq[DAPL_RECEIVES]),
 		.request_evd_handle = stream_handle(&ep->wq[DAPL_REQUESTS]),
-		.connect_evd_handle = ep->connect_evd,
+		.connect_evd_handle = dapl_evd_ref_handle(ep->connect_evd),
 		.srq_handle = ep->wq[DAPL_RECEIVES].srq,
 		.ep_attr = ep->attr,
 	};
@@ -278,8 +300,8 @@ static DAT_EP_PARAM describe(struct dapl_ep *ep)
 
 DAT_RETURN dapl_ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, DAT_EP_PARAM *param)
 {
-	DAPL_CONTROL();
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 
 	if (!ep)
 		return DAPL_BAD_HANDLE(EP);
@@ -308,12 +330,12 @@ static DAT_RETURN modified_config(struct dapl_ep *ep, DAT_EP_PARAM_MASK mask,
 
 DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM *changes)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	const DAT_EP_PARAM_MASK modifiable = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
 					     DAT_EP_FIELD_REQUEST_EVD_HANDLE |
 					     DAT_EP_FIELD_CONNECT_EVD_HANDLE |
 					     DAT_EP_FIELD_EP_ATTR_ALL;
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	struct ep_config config;
 	struct ep_config old;
 	DAT_RETURN ret;
@@ -333,9 +355,9 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 
 	old = config_of(ep);
 	if (config.evd[DAPL_RECEIVES] != old.evd[DAPL_RECEIVES])
-		dapl_ep_let_go_all(ep, old.evd[DAPL_RECEIVES]);
+		dapl_ep_uncount_buffers(ep, old.evd[DAPL_RECEIVES]);
 	dapl_lock(&ep->obj.lock);
-	ret = configure(ep, &config);
+	ret = configure(ep, ep->obj.ia->hca, &config);
 	dapl_unlock(&ep->obj.lock);
 	if (ret)
 		return ret;
@@ -355,11 +377,26 @@ static DAT_BOOLEAN idle(const struct dapl_wq *wq)
 	return dapl_boolean(!dapl_wq_outstanding(wq));
 }
 
+/* Unsignalled requests that finished long ago are known to have only once a marker has come back.
+ */
+static DAT_BOOLEAN requests_idle(struct dapl_ep *ep)
+{
+	const struct dapl_wq *wq = &ep->wq[DAPL_REQUESTS];
+	const uint64_t deadline = dapl_ep_signal(ep) ? dapl_now() + MARKER_LIMIT : 0;
+
+	while (!idle(wq)) {
+		if (!deadline || dapl_now() >= deadline || !dapl_wq_may_be_idle(wq))
+			return DAT_FALSE;
+		sched_yield();
+	}
+	return DAT_TRUE;
+}
+
 DAT_RETURN dapl_ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE *state, DAT_BOOLEAN *recv_idle,
 			      DAT_BOOLEAN *request_idle)
 {
-	DAPL_CONTROL();
-	const struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 
 	if (!ep)
 		return DAPL_BAD_HANDLE(EP);
@@ -368,14 +405,14 @@ DAT_RETURN dapl_ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE *state, DAT_BOO
 	if (recv_idle)
 		*recv_idle = idle(&ep->wq[DAPL_RECEIVES]);
 	if (request_idle)
-		*request_idle = idle(&ep->wq[DAPL_REQUESTS]);
+		*request_idle = requests_idle(ep);
 	return DAT_SUCCESS;
 }
 
 DAT_RETURN dapl_ep_reset(DAT_EP_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	DAT_RETURN ret;
 
 	if (!ep)
@@ -396,9 +433,11 @@ void dapl_ep_destroy(struct dapl_object *obj)
 	const struct ep_config config = config_of(ep);
 
 	dapl_object_retire(obj);
-	dapl_ep_abort(ep);
+	if (ep->conn)
+		dapl_conn_flush(ep->conn, false);
 	dapl_ep_watch_receives(ep);
-	dapl_ep_let_go_all(ep, config.evd[DAPL_RECEIVES]);
+	dapl_ep_uncount_buffers(ep, config.evd[DAPL_RECEIVES]);
+	dapl_job_cancel(&ep->job);
 	dapl_job_cancel(&ep->watermark_job);
 	count_users(&config, -1);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
@@ -408,8 +447,8 @@ void dapl_ep_destroy(struct dapl_object *obj)
 
 DAT_RETURN dapl_ep_free(DAT_EP_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	DAT_RETURN ret;
 
 	if (!ep)

@@ -26,30 +26,24 @@ enum dapl_ep_action {
 	DAPL_EP_DUPLICATE = 0x80,
 };
 
-/* The steps of ending a connection that was established. */
-enum dapl_ep_ending {
-	DAPL_ENDING_NONE,
-	DAPL_ENDING_SUSPECT,  /* the device has given up, and has not said why yet */
-	DAPL_ENDING_DRAIN,    /* our requests are finishing */
-	DAPL_ENDING_LINGER,   /* they have, and the peer's may still be coming */
-	DAPL_ENDING_FAREWELL, /* the peer was told */
-};
-
 struct dapl_ep {
-	/* Its lock is the one that a post takes. Writers of the next five hold both. */
+	/* Its lock is the QP's, which a post takes. Writers of this block hold the control lock
+	 * too. */
 	struct dapl_object obj;
-	struct dapl_conn *conn;
-	struct dapl_post_ops post;
+	struct dapl_qp *qp; /* NULL while posts stay in their slots */
 	struct dapl_pz *pz;
 	struct dapl_regions *regions;
-	DAT_EP_ATTR attr;
 	uint32_t max_length;
+	uint32_t max_segments[DAPL_PLAIN_OPS];
+	DAT_MEM_PRIV_FLAGS read_rights; /* what the buffer of a read needs */
+	DAT_EP_ATTR attr;
+
 	struct dapl_wq wq[DAPL_DIRECTIONS];
-	atomic_bool refused; /* the transport has refused a post: the connection is dead */
+	atomic_bool refused; /* the device has refused a post: the connection is dead */
 	uint64_t counters[DCNT_EP_ALL_COUNTERS]; /* each under the lock of what it counts */
 
 	/* Guarded by the receive EVD's lock. */
-	uint32_t held;
+	uint32_t buffers; /* receives that have completed, and are not dequeued yet */
 	DAT_COUNT soft_watermark;
 	DAT_COUNT hard_watermark;
 
@@ -57,14 +51,9 @@ struct dapl_ep {
 
 	/* Guarded by the control lock. */
 	DAT_EP_STATE state;
-	struct dapl_evd *connect_evd;
-	enum dapl_ep_ending ending;
-	bool peer_closing;
-	uint8_t lingers;
-	bool watching;	   /* the request EVD, for the drain */
-	uint32_t progress; /* a queue's tail when the timer was set */
-	struct dapl_timer timer;
-	struct dapl_job job; /* something happened on the data path */
+	struct dapl_conn *conn;
+	struct dapl_evd_ref connect_evd;
+	struct dapl_job job; /* a work queue has something to tell */
 	struct dapl_job watermark_job;
 	struct dapl_evd *watched; /* the receive EVD, while its completions cannot wait */
 	union dapl_address remote;
@@ -97,36 +86,28 @@ DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *at
 void dapl_ep_attr_merge(DAT_EP_ATTR *attr, DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR *changes);
 uint32_t dapl_ep_request_segments(const DAT_EP_ATTR *attr);
 
-/* post.c: what an EP posts to when no transport takes its work. */
-extern const struct dapl_post_ops dapl_post_to_slots;
+/* post.c: the device is to report all requests so far, as qp_signal() has it. */
+bool dapl_ep_signal(struct dapl_ep *ep);
 
 /* connect.c */
-DAT_RETURN dapl_address_check(union dapl_address *out, const struct sockaddr *address);
-DAT_RETURN dapl_private_data_check(const struct dapl_ia *ia, DAT_COUNT size, const void *data,
+DAT_RETURN dapl_private_data_check(const struct dapl_cm *cm, DAT_COUNT size, const void *data,
 				   int position, struct dapl_private_data *out);
 DAT_RETURN dapl_ep_can_connect(const struct dapl_ep *ep);
-DAT_RETURN dapl_ep_attach(struct dapl_ep *ep, struct dapl_conn *conn, DAT_EP_STATE state);
+struct dapl_conn_param dapl_ep_conn_param(const struct dapl_ep *ep, struct dapl_private_data data,
+					  DAT_QOS qos);
 void dapl_ep_announce(struct dapl_ep *ep, DAT_EVENT_NUMBER number, struct dapl_private_data data);
-
-/* disconnect.c */
-void dapl_ep_timer_expired(struct dapl_timer *timer);
-void dapl_ep_attend(struct dapl_job *job);
-/* End the connection, if there is one, with no event of any kind. */
-void dapl_ep_abort(struct dapl_ep *ep);
+/* Wait briefly for a handshake that the peer may have finished. False if @ep is freed meanwhile. */
+bool dapl_ep_await_handshake(struct dapl_ep *ep);
 
 /* watermark.c */
 void dapl_ep_report_watermark(struct dapl_job *job);
 /* Call when a watermark, the SRQ or the receive EVD has changed, and when the EP is retired. */
 void dapl_ep_watch_receives(struct dapl_ep *ep);
-/* The events of @ep that are still in @evd no longer count. */
-void dapl_ep_let_go_all(struct dapl_ep *ep, struct dapl_evd *evd);
-/* These two need the receive EVD's lock instead: a receive became @event, or none; it was dequeued.
- */
-void dapl_ep_hold(struct dapl_ep *ep, struct dapl_event *event);
-void dapl_ep_let_go(struct dapl_ep *ep);
-
-/* post_quick.c: a region is going, or (with the EP's lock alone) the EP has changed. */
-void dapl_pz_close_shortcuts(const struct dapl_pz *pz);
-void dapl_ep_close_shortcuts(struct dapl_ep *ep);
+/* The events of @ep, or with none of every EP, that are still in @evd no longer count. */
+void dapl_ep_uncount_buffers(struct dapl_ep *ep, struct dapl_evd *evd);
+/* With the receive EVD's lock instead: a receive has completed, as @event if there is one. */
+void dapl_ep_count_buffer(struct dapl_ep *ep, struct dapl_event *event);
+/* Likewise: that event was dequeued. */
+void dapl_ep_uncount_buffer(struct dapl_ep *ep);
 
 #endif

@@ -12,14 +12,14 @@ enum {
 };
 
 /* Programs leave a count at zero when they do not care. */
-static bool settle(DAT_COUNT *count, DAT_COUNT preset, DAT_COUNT max)
+static bool complete(DAT_COUNT *count, DAT_COUNT preset, DAT_COUNT max)
 {
 	if (!*count)
 		*count = MIN(preset, max);
 	return *count >= 0 && *count <= max;
 }
 
-static bool settle_size(DAT_SEG_LENGTH *size, DAT_SEG_LENGTH max)
+static bool complete_size(DAT_SEG_LENGTH *size, DAT_SEG_LENGTH max)
 {
 	if (!*size)
 		*size = max;
@@ -39,20 +39,20 @@ static void trim_unsignalled(DAT_EP_ATTR *attr, DAT_COUNT max_depth)
 	attr->max_request_dtos = MIN(attr->max_request_dtos, max_depth);
 }
 
-static bool settle_counts(DAT_EP_ATTR *attr, const DAT_IA_ATTR *max)
+static bool complete_counts(DAT_EP_ATTR *attr, const DAT_IA_ATTR *max)
 {
 	const DAT_COUNT segments = max->max_iov_segments_per_dto;
 
-	return settle_size(&attr->max_message_size, max->max_message_size) &&
-	       settle_size(&attr->max_rdma_size, max->max_rdma_size) &&
-	       settle(&attr->max_recv_dtos, DEFAULT_DEPTH, max->max_dto_per_ep) &&
-	       settle(&attr->max_request_dtos, DEFAULT_DEPTH, max->max_dto_per_ep) &&
-	       settle(&attr->max_recv_iov, DEFAULT_SEGMENTS, segments) &&
-	       settle(&attr->max_request_iov, DEFAULT_SEGMENTS, segments) &&
-	       settle(&attr->max_rdma_read_iov, attr->max_request_iov, segments) &&
-	       settle(&attr->max_rdma_write_iov, attr->max_request_iov, segments) &&
-	       settle(&attr->max_rdma_read_in, DEFAULT_READS, max->max_rdma_read_per_ep_in) &&
-	       settle(&attr->max_rdma_read_out, DEFAULT_READS, max->max_rdma_read_per_ep_out);
+	return complete_size(&attr->max_message_size, max->max_message_size) &&
+	       complete_size(&attr->max_rdma_size, max->max_rdma_size) &&
+	       complete(&attr->max_recv_dtos, DEFAULT_DEPTH, max->max_dto_per_ep) &&
+	       complete(&attr->max_request_dtos, DEFAULT_DEPTH, max->max_dto_per_ep) &&
+	       complete(&attr->max_recv_iov, DEFAULT_SEGMENTS, segments) &&
+	       complete(&attr->max_request_iov, DEFAULT_SEGMENTS, segments) &&
+	       complete(&attr->max_rdma_read_iov, attr->max_request_iov, segments) &&
+	       complete(&attr->max_rdma_write_iov, attr->max_request_iov, segments) &&
+	       complete(&attr->max_rdma_read_in, DEFAULT_READS, max->max_rdma_read_per_ep_in) &&
+	       complete(&attr->max_rdma_read_out, DEFAULT_READS, max->max_rdma_read_per_ep_out);
 }
 
 DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *attr, int position,
@@ -66,7 +66,7 @@ DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *at
 	if (out->qos & ~DAPL_QOS_FLAGS)
 		return DAPL_UNSUPPORTED;
 	trim_unsignalled(out, max->max_dto_per_ep);
-	if (out->service_type != DAT_SERVICE_TYPE_RC || !settle_counts(out, max) ||
+	if (out->service_type != DAT_SERVICE_TYPE_RC || !complete_counts(out, max) ||
 	    ((out->recv_completion_flags | out->request_completion_flags) & ~DAPL_COMPLETION_FLAGS))
 		return DAPL_BAD_ARG(position);
 

@@ -39,13 +39,17 @@ DAT_RETURN dapl_ep_allows(const struct dapl_ep *ep, enum dapl_ep_action action)
 	return DAPL_ERROR(DAT_INVALID_STATE, states[ep->state].subtype);
 }
 
+static void open_queue(struct dapl_wq *wq, bool open, bool connected)
+{
+	wq->open = open && !wq->srq;
+	wq->plain_room = wq->open && connected && !wq->slot_flags ? wq->depth : 0;
+}
+
 static void open_queues(struct dapl_ep *ep, bool receives, bool requests)
 {
 	dapl_lock(&ep->obj.lock);
-	dapl_ep_close_shortcuts(ep);
-	ep->wq[DAPL_RECEIVES].room =
-		receives && !ep->wq[DAPL_RECEIVES].srq ? ep->wq[DAPL_RECEIVES].depth : 0;
-	ep->wq[DAPL_REQUESTS].room = requests ? ep->wq[DAPL_REQUESTS].depth : 0;
+	open_queue(&ep->wq[DAPL_RECEIVES], receives, requests && !dapl_load(&ep->refused));
+	open_queue(&ep->wq[DAPL_REQUESTS], requests, !dapl_load(&ep->refused));
 	dapl_unlock(&ep->obj.lock);
 }
 
@@ -54,7 +58,7 @@ void dapl_ep_close_queues(struct dapl_ep *ep)
 	open_queues(ep, false, false);
 }
 
-/* A post never looks at the state. It sees only whether its queue has room. */
+/* A post never looks at the state. It sees only whether its queue is open. */
 void dapl_ep_set_state(struct dapl_ep *ep, DAT_EP_STATE state)
 {
 	dapl_log(DAPL_LOG_EP, "EP %p is %s", (void *)ep, states[state].name);

@@ -15,7 +15,8 @@ enum {
 /* What more there is to do when an event is taken out. */
 enum dapl_event_mark {
 	DAPL_EVENT_EXTENDED = 0x1, /* an IB extension's, with any immediate data in rmr_context */
-	DAPL_EVENT_HELD = 0x2,	   /* a receive that counts against its EP's watermarks */
+	DAPL_EVENT_COUNTED = 0x2,  /* a receive that counts against its EP's watermarks */
+	DAPL_EVENT_REQUEST = 0x4,  /* it counts against the backlog of service points */
 };
 
 /* A DAT_EVENT without the parts that are the same for all. */
@@ -26,10 +27,11 @@ struct dapl_event {
 };
 
 /* The reasons why a dequeue has more to do than poll and pop. */
-enum dapl_evd_duty {
+enum dapl_evd_work {
 	DAPL_EVD_WAITER = 0x1,
 	DAPL_EVD_CNO = 0x2,
 	DAPL_EVD_NO_CQ = 0x4,
+	DAPL_EVD_STALLED = 0x8,
 };
 
 struct dapl_evd {
@@ -39,7 +41,7 @@ struct dapl_evd {
 	struct dapl_event *limit;
 	struct dapl_event *events;
 	struct dapl_cq *cq;
-	atomic_uint duties;
+	atomic_uint pending_work;
 	bool news;    /* an event has come that should wake someone */
 	bool asleep;  /* the waiter needs waking */
 	bool evicted; /* the waiter must leave, even if the EVD is waitable again by now */
@@ -47,8 +49,11 @@ struct dapl_evd {
 	bool waitable;
 	bool overflowed; /* and has not come back within its length */
 	DAT_COUNT length;
-	DAT_COUNT threshold; /* the waiter's */
-	atomic_uint wakes;   /* what the waiter sleeps on, if there is no CQ */
+	DAT_COUNT requests;	  /* connection requests among the events */
+	struct dapl_list stalled; /* work queues whose completions wait for room here */
+	unsigned int users;	  /* EPs and service points, perhaps of other IAs */
+	DAT_COUNT threshold;	  /* the waiter's */
+	atomic_uint wakes;	  /* what the waiter sleeps on, if there is no CQ */
 	unsigned int
 		spin_penalty; /* how many waits the next spin that fails will cost their spin */
 	unsigned int spins_to_skip;
@@ -65,7 +70,6 @@ struct dapl_evd {
 	DAT_EVD_FLAGS flags;
 	bool ours;     /* made by the provider */
 	bool discards; /* the IA's sink */
-	unsigned int users;
 	struct dapl_job overflow_job;
 };
 
@@ -77,10 +81,27 @@ void dapl_evd_destroy(struct dapl_object *obj);
 DAT_RETURN dapl_evd_watch(struct dapl_evd *evd);
 void dapl_evd_unwatch(struct dapl_evd *evd);
 
-/* These take the EVD's lock. A null EVD drops the event. */
+/* These take the EVD's lock. */
 void dapl_evd_post(struct dapl_evd *evd, DAT_EVENT_NUMBER number, const DAT_EVENT_DATA *data);
-bool dapl_evd_has_room(struct dapl_evd *evd);
+/* A service point's backlog is the length of its EVD. Other events there do not count. */
+bool dapl_evd_takes_request(struct dapl_evd *evd);
 void dapl_evd_collect(struct dapl_evd *evd);
+
+/*
+ * These need no lock either. A reference is empty unless @handle has one of @flags and, if
+ * @provider is set, belongs to it. The others do nothing once the EVD is freed.
+ */
+struct dapl_evd_ref dapl_evd_ref(DAT_EVD_HANDLE handle, DAT_EVD_FLAGS flags,
+				 const struct dapl_provider *provider);
+DAT_EVD_HANDLE dapl_evd_ref_handle(struct dapl_evd_ref ref);
+void dapl_evd_ref_add_users(struct dapl_evd_ref ref, int change);
+void dapl_evd_ref_post(struct dapl_evd_ref ref, DAT_EVENT_NUMBER number,
+		       const DAT_EVENT_DATA *data);
+
+static inline void dapl_evd_add_users(struct dapl_evd *evd, int change)
+{
+	dapl_evd_ref_add_users((struct dapl_evd_ref){ evd, evd->obj.serial }, change);
+}
 
 static inline void dapl_evd_lock(struct dapl_evd *evd)
 {
@@ -99,7 +120,7 @@ static inline DAT_COUNT dapl_evd_count(const struct dapl_evd *evd)
 
 static inline bool dapl_evd_has_waiter(const struct dapl_evd *evd)
 {
-	return dapl_load(&evd->duties) & DAPL_EVD_WAITER;
+	return dapl_load(&evd->pending_work) & DAPL_EVD_WAITER;
 }
 
 /* A dequeue does not look at the length, so those who push notice that an overflow is over. */
@@ -109,7 +130,7 @@ static inline void dapl_evd_note_room(struct dapl_evd *evd)
 		evd->overflowed = false;
 }
 
-/* Queue every completion that the transport has. */
+/* Queue every completion that the device has. */
 static inline void dapl_evd_drain(struct dapl_evd *evd)
 {
 	dapl_evd_note_room(evd);
@@ -117,52 +138,27 @@ static inline void dapl_evd_drain(struct dapl_evd *evd)
 		evd->cq->drain(evd->cq);
 }
 
-/* Does a waiter or a CNO care for solicited receives alone? */
-static inline bool dapl_evd_solicited_only(const struct dapl_evd *evd)
-{
-	return evd->solicited_streams && evd->solicited_streams == evd->dto_streams;
-}
-
-/* Upcall: a receive has completed whose sender asked for a wake-up. */
-static inline void dapl_evd_solicited(struct dapl_evd *evd)
-{
-	if (evd->solicited_streams)
-		evd->news = true;
-}
-
+/* Move the events to an array that has room for @length. */
+bool dapl_evd_reserve(struct dapl_evd *evd, DAT_COUNT length);
 DAPL_COLD bool dapl_evd_make_room(struct dapl_evd *evd);
 void dapl_event_extend(DAT_EVENT *event);
 void dapl_evd_wake(struct dapl_evd *evd);
 
-/* The caller fills the event in. NULL only if the EVD has overflowed, and memory has run out. */
-static DAPL_INLINE struct dapl_event *dapl_evd_push(struct dapl_evd *evd)
+/* Is there room at the end? Not if the EVD has overflowed, and memory has run out. */
+static inline bool dapl_evd_can_push(struct dapl_evd *evd)
 {
-	if (unlikely(evd->end == evd->limit) && !dapl_evd_make_room(evd))
-		return NULL;
-	return evd->end++;
+	return likely(evd->end != evd->limit) || dapl_evd_make_room(evd);
 }
-
-/* The ways for a CQ's dequeue() to end. Each releases the EVD's lock. */
-
-DAT_RETURN dapl_evd_dequeue_polled(struct dapl_cq *cq, DAT_EVENT *event);
 
 DAT_RETURN dapl_evd_unlock_contended(struct dapl_evd *evd, DAT_RETURN ret);
 
+/* The end of a dequeue that has found an event. It releases the lock. */
 static DAPL_INLINE DAT_RETURN dapl_evd_dequeued(struct dapl_evd *evd)
 {
 	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
 	if (unlikely(!dapl_lock_release(&evd->obj.lock)))
 		return dapl_evd_unlock_contended(evd, DAT_SUCCESS);
 	return DAT_SUCCESS;
-}
-
-/* The code is bare, like the others that programs compare without DAT_GET_TYPE(). */
-static DAPL_INLINE DAT_RETURN dapl_evd_was_empty(struct dapl_evd *evd)
-{
-	evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
-	if (unlikely(!dapl_lock_release(&evd->obj.lock)))
-		return dapl_evd_unlock_contended(evd, DAT_QUEUE_EMPTY);
-	return DAT_QUEUE_EMPTY;
 }
 
 #endif

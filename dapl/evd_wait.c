@@ -6,7 +6,7 @@
 #include "dapl/ep.h"
 
 enum {
-	POLLS_PER_CLOCK = 16,
+	POLLS_PER_CLOCK = 4,
 	MAX_SPIN_PENALTY = 1024
 };
 
@@ -17,10 +17,12 @@ struct waiter {
 	unsigned int ticket;
 };
 
-static DAPL_NOINLINE void heed_marks(DAT_EVENT *event, uint32_t marks)
+static DAPL_NOINLINE void apply_marks(DAT_EVENT *event, uint32_t marks)
 {
-	if (marks & DAPL_EVENT_HELD)
-		dapl_ep_let_go(event->event_data.dto_completion_event_data.ep_handle);
+	if (marks & DAPL_EVENT_COUNTED)
+		dapl_ep_uncount_buffer(event->event_data.dto_completion_event_data.ep_handle);
+	if (marks & DAPL_EVENT_REQUEST)
+		((struct dapl_evd *)event->evd_handle)->requests--;
 	if (marks & DAPL_EVENT_EXTENDED)
 		dapl_event_extend(event);
 }
@@ -33,13 +35,16 @@ static DAPL_INLINE void pop(struct dapl_evd *evd, DAT_EVENT *event)
 	event->evd_handle = evd;
 	event->event_data = queued->data;
 	if (unlikely(queued->marks))
-		heed_marks(event, queued->marks);
+		apply_marks(event, queued->marks);
 }
 
 static bool fill(struct dapl_evd *evd, DAT_COUNT threshold)
 {
 	if (evd->next == evd->end)
 		evd->next = evd->end = evd->events;
+	if (unlikely(dapl_load(&evd->pending_work) & DAPL_EVD_STALLED) &&
+	    dapl_evd_count(evd) < threshold)
+		dapl_wq_resume_stalled(evd);
 	while (dapl_evd_count(evd) < threshold && evd->cq && evd->cq->poll(evd->cq))
 		;
 	return dapl_evd_count(evd) >= threshold;
@@ -56,7 +61,18 @@ static DAPL_NOINLINE DAT_RETURN dequeue_queued(struct dapl_evd *evd, DAT_EVENT *
 	return dapl_evd_dequeued(evd);
 }
 
-DAT_RETURN dapl_evd_dequeue_polled(struct dapl_cq *cq, DAT_EVENT *event)
+/* The code is bare, like the others that programs compare without DAT_GET_TYPE(). */
+DAT_RETURN dapl_dequeue_empty(struct dapl_cq *cq)
+{
+	struct dapl_evd *evd = cq->evd;
+
+	evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+	if (unlikely(!dapl_lock_release(&evd->obj.lock)))
+		return dapl_evd_unlock_contended(evd, DAT_QUEUE_EMPTY);
+	return DAT_QUEUE_EMPTY;
+}
+
+DAT_RETURN dapl_dequeue_polling(struct dapl_cq *cq, DAT_EVENT *event)
 {
 	struct dapl_evd *evd = cq->evd;
 
@@ -64,7 +80,7 @@ DAT_RETURN dapl_evd_dequeue_polled(struct dapl_cq *cq, DAT_EVENT *event)
 		evd->next = evd->end = evd->events;
 	while (evd->next == evd->end && cq->poll(cq))
 		;
-	return evd->next == evd->end ? dapl_evd_was_empty(evd) : dequeue_queued(evd, event);
+	return evd->next == evd->end ? dapl_dequeue_empty(cq) : dequeue_queued(evd, event);
 }
 
 static DAT_RETURN dequeue_checked(struct dapl_evd *evd, DAT_EVENT *event)
@@ -108,9 +124,9 @@ DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 		return dequeue_contended(evd, event);
 	if (unlikely(!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD) || !event))
 		return dequeue_and_unlock(evd, event);
-	if (dapl_load(&evd->duties) | ((uintptr_t)evd->end ^ (uintptr_t)evd->next))
-		return dapl_load(&evd->duties) ? dequeue_and_unlock(evd, event) :
-						 dequeue_queued(evd, event);
+	if (dapl_load(&evd->pending_work) | ((uintptr_t)evd->end ^ (uintptr_t)evd->next))
+		return dapl_load(&evd->pending_work) ? dequeue_and_unlock(evd, event) :
+						       dequeue_queued(evd, event);
 	return evd->cq->dequeue(evd->cq, event);
 }
 
@@ -118,7 +134,7 @@ static void arm(struct waiter *waiter)
 {
 	struct dapl_evd *evd = waiter->evd;
 
-	waiter->ticket = evd->cq ? evd->obj.ia->transport->cq_arm(evd->cq) : dapl_load(&evd->wakes);
+	waiter->ticket = evd->cq ? evd->obj.ia->hca->ops->cq_arm(evd->cq) : dapl_load(&evd->wakes);
 	dapl_evd_drain(evd);
 }
 
@@ -126,7 +142,7 @@ static void disarm(struct dapl_evd *evd)
 {
 	evd->asleep = false;
 	if (evd->cq)
-		evd->obj.ia->transport->cq_disarm(evd->cq);
+		evd->obj.ia->hca->ops->cq_disarm(evd->cq);
 }
 
 static void sleep_unlocked(void *arg)
@@ -134,21 +150,22 @@ static void sleep_unlocked(void *arg)
 	const struct waiter *waiter = arg;
 	struct dapl_evd *evd = waiter->evd;
 
+	dapl_assert_nothing_held_after(DAPL_RANK_NONE);
 	if (evd->cq)
-		evd->obj.ia->transport->cq_sleep(evd->cq, waiter->ticket, waiter->deadline);
+		evd->obj.ia->hca->ops->cq_sleep(evd->cq, waiter->ticket, waiter->deadline);
 	else
 		dapl_futex_wait(&evd->wakes, waiter->ticket, waiter->deadline);
 }
 
 static void leave_and_unlock(struct dapl_evd *evd)
 {
-	atomic_fetch_and(&evd->duties, ~(unsigned int)DAPL_EVD_WAITER);
+	atomic_fetch_and(&evd->pending_work, ~(unsigned int)DAPL_EVD_WAITER);
 	evd->evicted = false;
 	if (dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD)) {
 		dapl_evd_unlock(evd);
 		return;
 	}
-	dapl_futex_wake(&evd->duties, 1);
+	dapl_futex_wake(&evd->pending_work, 1);
 	dapl_unlock(&evd->obj.lock);
 }
 
@@ -287,7 +304,7 @@ static DAT_RETURN wait_and_unlock(struct waiter *waiter, DAT_TIMEOUT timeout, DA
 		evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
 		waiter->deadline = dapl_deadline(timeout);
 		evd->threshold = threshold;
-		atomic_fetch_or(&evd->duties, DAPL_EVD_WAITER);
+		atomic_fetch_or(&evd->pending_work, DAPL_EVD_WAITER);
 		ret = block(waiter);
 	}
 	if (!ret)
@@ -303,7 +320,7 @@ static DAT_RETURN wait_and_unlock(struct waiter *waiter, DAT_TIMEOUT timeout, DA
 DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,
 			 DAT_EVENT *event, DAT_COUNT *nmore)
 {
-	struct waiter waiter = { .evd = handle, .cancel = dapl_cancel_hold() };
+	struct waiter waiter = { .evd = handle, .cancel = dapl_cancel_disable() };
 	DAT_RETURN ret;
 
 	dapl_evd_lock(waiter.evd);

@@ -40,7 +40,7 @@ static DAT_RETURN post_write_immediate(DAT_EP_HANDLE ep, va_list args)
 	post.segments = va_arg(args, DAT_COUNT);
 	post.iov = va_arg(args, const DAT_LMR_TRIPLET *);
 	post.cookie = va_arg(args, DAT_DTO_COOKIE);
-	dapl_post_aim(&post, va_arg(args, const DAT_RMR_TRIPLET *));
+	dapl_post_set_remote(&post, va_arg(args, const DAT_RMR_TRIPLET *));
 	post.request.immediate = va_arg(args, DAT_UINT32);
 	post.request.flags = va_arg(args, DAT_COMPLETION_FLAGS);
 	return dapl_post(ep, &post);
@@ -60,7 +60,7 @@ static DAT_RETURN post_atomic(DAT_EP_HANDLE ep, enum dapl_op op, va_list args)
 		post.request.swap = va_arg(args, DAT_UINT64);
 	post.iov = va_arg(args, const DAT_LMR_TRIPLET *);
 	post.cookie = va_arg(args, DAT_DTO_COOKIE);
-	dapl_post_aim(&post, va_arg(args, const DAT_RMR_TRIPLET *));
+	dapl_post_set_remote(&post, va_arg(args, const DAT_RMR_TRIPLET *));
 	post.request.flags = va_arg(args, DAT_COMPLETION_FLAGS);
 	post.remote_length = sizeof(uint64_t);
 	return dapl_post(ep, &post);
@@ -79,9 +79,9 @@ static DAT_RETURN read_counters(DAT_HANDLE handle, bool print, va_list args)
 /* Ours always run. Those of the link and the adapter are in sysfs, and not offered here. */
 static DAT_RETURN switch_counters(DAT_HANDLE handle, va_list args)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 
-	if (!dapl_ia_get(handle))
+	if (!dapl_enter(&guard, handle, DAT_HANDLE_TYPE_IA))
 		return DAPL_BAD_HANDLE(IA);
 	return va_arg(args, DAT_IA_COUNTER_TYPE) == DCNT_IA_CM ? DAT_SUCCESS : DAPL_UNSUPPORTED;
 }

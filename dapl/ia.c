@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Interface adapters: open, close from any state, and what befalls the device. */
-#include <stdlib.h>
-#include <string.h>
-
+/* Interface adapters: open, and close from any state. */
 #include "dapl/api.h"
 #include "dapl/cno.h"
 #include "dapl/ep.h"
 #include "dapl/lmr.h"
+#include "dapl/loop.h"
 #include "dapl/rmr.h"
 #include "dapl/sp.h"
 #include "dapl/srq.h"
 #include "dat/api.h"
-
-/* Connections outlive an outage that is shorter than this, if their device lets them. */
-#define OUTAGE_LIMIT (3 * DAPL_SEC)
-
-static struct dapl_list all_ias = { &all_ias, &all_ias };
 
 /* Users come before what they use. Each function takes its object off the IA's list. */
 static const struct {
@@ -50,148 +43,43 @@ void dapl_ia_pin(struct dapl_ia *ia)
 void dapl_ia_unpin(struct dapl_ia *ia)
 {
 	if (!--ia->pins)
-		dapl_control_broadcast();
-}
-
-void dapl_ia_raise(struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object, int reason)
-{
-	const DAT_EVENT_DATA data = { .asynch_error_event_data = { object, reason } };
-
-	ia->counters[DCNT_IA_ASYNC_ERROR]++;
-	dapl_evd_post(ia->async_evd, number, &data);
-}
-
-static struct dapl_ep *ep_of(struct dapl_list *node)
-{
-	return container_of(object_of(node), struct dapl_ep, obj);
-}
-
-void dapl_ia_forget_evd(const struct dapl_evd *evd)
-{
-	dapl_list_for_each(node, &all_ias) {
-		struct dapl_ia *ia = container_of(node, struct dapl_ia, link);
-
-		if (ia->async_evd == evd)
-			ia->async_evd = NULL;
-		if (!evd->users)
-			continue;
-		dapl_list_for_each(member, &ia->objects[DAT_HANDLE_TYPE_EP])
-			if (ep_of(member)->connect_evd == evd)
-				ep_of(member)->connect_evd = NULL;
-	}
-}
-
-static void break_connections(struct dapl_ia *ia)
-{
-	dapl_list_for_each(node, &ia->objects[DAT_HANDLE_TYPE_EP]) {
-		struct dapl_ep *ep = ep_of(node);
-
-		if (ep->conn)
-			dapl_ep_ended(ep, DAT_CONNECTION_EVENT_BROKEN);
-	}
-}
-
-static void outage_expired(struct dapl_timer *timer)
-{
-	break_connections(container_of(timer, struct dapl_ia, outage));
-}
-
-void dapl_ia_port_changed(struct dapl_ia *ia, bool active)
-{
-	struct dapl_hca *hca = ia->hca;
-
-	if (ia->failed || active == hca->port_active)
-		return;
-	hca->port_active = active;
-	if (active) {
-		dapl_timer_stop(&ia->outage);
-		dapl_ia_raise(ia, DAT_HA_UP_TO_MULTI_PATH, dapl_ia_handle(ia), DAT_IA_OTHER_ERROR);
-		return;
-	}
-	dapl_warn("port %u of %s is down: check its link", hca->port, hca->device);
-	dapl_timer_start(&ia->outage, dapl_now() + OUTAGE_LIMIT);
-	dapl_ia_raise(ia, DAT_ASYNC_ERROR_IA_CATASTROPHIC, dapl_ia_handle(ia), DAT_IA_OTHER_ERROR);
-}
-
-void dapl_ia_failed(struct dapl_ia *ia)
-{
-	if (ia->failed)
-		return;
-	ia->failed = true;
-	ia->hca->port_active = false;
-	dapl_error("%s has failed or was removed: close %s", ia->hca->device,
-		   ia->provider->info.ia_name);
-	break_connections(ia);
-	dapl_ia_raise(ia, DAT_ASYNC_ERROR_IA_CATASTROPHIC, dapl_ia_handle(ia),
-		      DAT_IA_CATASTROPHIC_ERROR);
-}
-
-/* ia_params is a name, and perhaps a number. */
-static DAT_RETURN hca_open(struct dapl_ia *ia)
-{
-	char params[sizeof(ia->provider->params)];
-	struct dapl_settings settings;
-	const char *name;
-	const char *number;
-	char *rest;
-	DAT_RETURN ret;
-
-	dapl_settings_read(&settings);
-	memcpy(params, ia->provider->params, sizeof(params));
-	name = strtok_r(params, " \t", &rest);
-	if (!name) {
-		dapl_error("%s has empty ia_params in dat.conf: name a network interface there",
-			   ia->provider->info.ia_name);
-		return DAPL_BAD_ARG(1);
-	}
-	number = strtok_r(NULL, " \t", &rest);
-
-	ia->transport = strcmp(name, "shm") ? &cma_transport : &shm_transport;
-	ret = ia->transport->open(name, number ? (unsigned int)strtoul(number, NULL, 10) : 0,
-				  &settings, &ia->hca);
-	dapl_log(DAPL_LOG_API, "open %s (%s): %#x", ia->provider->info.ia_name, name, ret);
-	return ret;
-}
-
-static void hca_close(struct dapl_job *job)
-{
-	struct dapl_ia *ia = container_of(job, struct dapl_ia, close_job);
-
-	ia->transport->close(ia->hca);
-	ia->hca = NULL;
-	dapl_control_broadcast();
+		dapl_control_broadcast(ia->control);
 }
 
 static void ia_destroy(struct dapl_ia *ia)
 {
+	struct dapl_control *control = ia->control;
+
 	dapl_log(DAPL_LOG_API, "close %s", ia->provider->info.ia_name);
 	dapl_object_retire(&ia->obj);
 	dapl_timer_stop(&ia->outage);
-	ia->hca->ia = NULL;
-	dapl_control_broadcast();
+	ia->adapter->ia = NULL;
+	/* One pass over each EVD spares one for each of its EPs. */
+	dapl_list_for_each(node, &ia->objects[DAT_HANDLE_TYPE_EVD])
+		dapl_ep_uncount_buffers(NULL, container_of(node, struct dapl_evd, obj.link));
 
 	for (size_t i = 0; i < ARRAY_SIZE(close_order); i++) {
 		struct dapl_list *objects = &ia->objects[close_order[i].type];
 
-		/* A pinned call is making or freeing an LMR, and has its PZ in use. */
+		/* A pinned call may be making or freeing an LMR, and then has its PZ in use. */
 		while (close_order[i].type == DAT_HANDLE_TYPE_PZ && ia->pins)
-			dapl_control_wait();
+			dapl_control_wait(control, DAPL_NEVER);
 		while (!dapl_list_empty(objects))
 			close_order[i].destroy(object_of(objects->next));
 	}
-
-	dapl_job_queue(&ia->close_job);
-	while (ia->hca)
-		dapl_control_wait();
-	dapl_callbacks_settle(ia);
-
-	dapl_list_del(&ia->link);
-	free(ia->regions);
+	dapl_list_for_each(node, &ia->orphans)
+		dapl_binding_destroy(container_of(node, struct dapl_binding, orphan_link));
+	dapl_control_get(control);
+	dapl_adapter_close(ia->adapter);
+	dapl_callbacks_settle(control, ia);
+	dapl_control_put(control);
+	dapl_regions_fini(&ia->regions);
 	dapl_object_free(&ia->obj, DAT_HANDLE_TYPE_IA);
-	dapl_loop_put();
 }
 
-static DAT_RETURN ia_create(const struct dapl_provider *provider, struct dapl_ia **out)
+static DAT_RETURN ia_create(struct dapl_control *control, const struct dapl_provider *provider,
+			    const struct dapl_port *port, const struct dapl_settings *settings,
+			    struct dapl_ia **out)
 {
 	struct dapl_ia *ia = dapl_object_alloc(DAT_HANDLE_TYPE_IA, sizeof(*ia));
 	DAT_RETURN ret;
@@ -199,35 +87,29 @@ static DAT_RETURN ia_create(const struct dapl_provider *provider, struct dapl_ia
 	if (!ia)
 		return dapl_no_memory("open an adapter");
 	ia->provider = provider;
-	ia->close_job.run = hca_close;
-	ia->outage.expired = outage_expired;
+	ia->control = control;
+	ia->outage = (struct dapl_timer){ .control = control, .expired = dapl_ia_outage_expired };
 	for (int type = 0; type < DAPL_TYPES; type++)
 		dapl_list_init(&ia->objects[type]);
 	dapl_list_init(&ia->orphans);
 
-	ia->regions = calloc(1, sizeof(*ia->regions));
-	if (!ia->regions) {
+	if (!dapl_regions_init(&ia->regions)) {
 		ret = dapl_no_memory("open an adapter");
 		goto free_ia;
 	}
-	ret = dapl_loop_get();
+	ret = dapl_adapter_open(control, provider->line, port, settings, &ia->adapter);
 	if (ret)
-		goto free_regions;
-	ret = hca_open(ia);
-	if (ret)
-		goto put_loop;
+		goto fini_regions;
 
-	ia->hca->ia = ia;
+	ia->adapter->ia = ia;
+	ia->hca = ia->adapter->hca;
 	dapl_ia_describe(ia);
-	dapl_list_add(&all_ias, &ia->link);
 	dapl_object_publish(&ia->obj, DAT_HANDLE_TYPE_IA, ia);
 	*out = ia;
 	return DAT_SUCCESS;
 
-put_loop:
-	dapl_loop_put();
-free_regions:
-	free(ia->regions);
+fini_regions:
+	dapl_regions_fini(&ia->regions);
 free_ia:
 	dapl_object_free(&ia->obj, DAT_HANDLE_TYPE_IA);
 	return ret;
@@ -242,11 +124,7 @@ static DAT_RETURN choose_async_evd(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD
 		*handle = DAT_EVD_OUT_OF_SCOPE;
 		return DAT_SUCCESS;
 	}
-	if (*handle) {
-		evd = dapl_evd_get(*handle, NULL, DAT_EVD_ASYNC_FLAG);
-		if (!evd)
-			return DAPL_BAD_HANDLE(EVD_ASYNC);
-	} else {
+	if (!*handle) {
 		if (length < 0 || length > DAPL_MAX_EVD_LENGTH)
 			return DAPL_BAD_ARG(2);
 		ret = dapl_evd_new(ia, length ? length : 1, DAT_EVD_ASYNC_FLAG, &evd);
@@ -255,14 +133,33 @@ static DAT_RETURN choose_async_evd(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD
 		evd->ours = true;
 		*handle = evd;
 	}
-	ia->async_evd = evd;
-	return DAT_SUCCESS;
+	ia->async_evd = dapl_evd_ref(*handle, DAT_EVD_ASYNC_FLAG, NULL);
+	return ia->async_evd.evd ? DAT_SUCCESS : DAPL_BAD_HANDLE(EVD_ASYNC);
+}
+
+static DAT_RETURN open_provider(struct dapl_guard *guard, const struct dapl_provider *provider,
+				struct dapl_ia **out)
+{
+	struct dapl_settings settings;
+	struct dapl_port port;
+	DAT_RETURN ret;
+
+	dapl_settings_read(&settings);
+	ret = dapl_params_resolve(provider, &port);
+	if (!ret)
+		ret = dapl_control_create(&guard->control);
+	if (ret)
+		return ret;
+	ret = ia_create(guard->control, provider, &port, &settings, out);
+	/* From here on the adapter is the control's user. */
+	dapl_control_put(guard->control);
+	return ret;
 }
 
 DAT_RETURN dapl_ia_open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE *async_evd,
 			DAT_IA_HANDLE *handle)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	const struct dapl_provider *provider;
 	struct dapl_ia *ia = NULL;
 	DAT_RETURN ret;
@@ -277,7 +174,8 @@ DAT_RETURN dapl_ia_open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDL
 	if (!provider)
 		return DAPL_ABSENT;
 
-	ret = ia_create(provider, &ia);
+	ret = open_provider(&guard, provider, &ia);
+	dapl_log(DAPL_LOG_API, "open %s (%s): %#x", name, provider->params, ret);
 	if (!ia)
 		return ret;
 	ret = choose_async_evd(ia, async_length, async_evd);
@@ -310,8 +208,8 @@ static bool in_use(const struct dapl_ia *ia)
 
 DAT_RETURN dapl_ia_close(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags)
 {
-	DAPL_CONTROL();
-	struct dapl_ia *ia = dapl_ia_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_ia *ia = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_IA);
 
 	if (!ia)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_IA, DAPL_BAD_HANDLE(IA));
@@ -323,16 +221,9 @@ DAT_RETURN dapl_ia_close(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags)
 	return DAT_SUCCESS;
 }
 
-void dapl_ia_inherit_all(void)
+void dapl_ia_inherit(struct dapl_ia *ia)
 {
-	dapl_list_for_each(node, &all_ias) {
-		struct dapl_ia *ia = container_of(node, struct dapl_ia, link);
-
-		for (int type = 0; type < DAPL_TYPES; type++)
-			dapl_list_for_each(member, &ia->objects[type])
-				dapl_object_inherit(object_of(member));
-	}
-	dapl_list_init(&all_ias);
-	cma_transport.abandon();
-	shm_transport.abandon();
+	for (int type = 0; type < DAPL_TYPES; type++)
+		dapl_list_for_each(node, &ia->objects[type])
+			dapl_object_inherit(object_of(node));
 }

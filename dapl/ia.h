@@ -3,35 +3,40 @@
 #ifndef DAPL_IA_H
 #define DAPL_IA_H
 
-#include "dapl/log.h"
+#include "dapl/adapter.h"
+#include "dapl/backend/report.h"
 #include "dapl/object.h"
-#include "dapl/provider.h"
 #include "dapl/region.h"
-#include "dapl/transport.h"
 
 enum {
 	DAPL_NAMED_ATTRS = 16
+};
+
+/* An EVD that may belong to another IA, whose close frees it unannounced. */
+struct dapl_evd_ref {
+	struct dapl_evd *evd;
+	uint64_t serial;
 };
 
 /* Guarded by the control lock. */
 struct dapl_ia {
 	struct dapl_object obj;
 	const struct dapl_provider *provider;
-	const struct dapl_transport *transport;
-	struct dapl_hca *hca;
-	struct dapl_list link; /* in the list of all IAs */
+	struct dapl_control *control;
+	struct dapl_adapter *adapter;
+	struct dapl_hca *hca; /* the adapter's */
 	struct dapl_list objects[DAPL_TYPES];
 	uint64_t counters[DCNT_IA_ALL_COUNTERS];
-	struct dapl_regions *regions;
+	struct dapl_regions regions;
 	struct dapl_lock bindings_lock; /* see rmr.h */
-	struct dapl_list orphans; /* bindings that their RMR let go of while they were pending */
+	struct dapl_list
+		orphans; /* bindings that have no RMR, and were pending when they lost it */
 
-	struct dapl_evd *async_evd; /* may be another IA's, or NULL */
-	struct dapl_evd *sink;	    /* stands in for the DTO EVDs that an EP leaves null */
+	struct dapl_evd_ref async_evd;
+	struct dapl_evd *sink; /* stands in for the DTO EVDs that an EP leaves null */
 
 	bool failed;	   /* the device is gone */
 	unsigned int pins; /* calls that have dropped the control lock, and that close waits for */
-	struct dapl_job close_job;
 	struct dapl_timer outage;
 
 	/* What queries point into. */
@@ -40,9 +45,16 @@ struct dapl_ia {
 	DAT_COUNT named_count;
 };
 
-static inline struct dapl_ia *dapl_ia_get(DAT_IA_HANDLE handle)
+/* False from the moment that a close begins, though that lets other calls in while it waits. */
+static inline bool dapl_ia_is_open(const struct dapl_ia *ia)
 {
-	return dapl_object_get(handle, DAT_HANDLE_TYPE_IA, NULL);
+	return dapl_object_is(&ia->obj, DAT_HANDLE_TYPE_IA);
+}
+
+/* The manager whose address and limits the IA reports. */
+static inline struct dapl_cm *dapl_ia_cm(const struct dapl_ia *ia)
+{
+	return ia->adapter->cms[0];
 }
 
 /* What every call that would make something on a removed device returns. */
@@ -56,9 +68,11 @@ void dapl_ia_pin(struct dapl_ia *ia);
 void dapl_ia_unpin(struct dapl_ia *ia);
 
 void dapl_ia_raise(struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object, int reason);
-/* @evd is going, and another IA may have it for its async events or an EP's connection events. */
-void dapl_ia_forget_evd(const struct dapl_evd *evd);
 void dapl_ia_describe(struct dapl_ia *ia);
-void dapl_ia_inherit_all(void);
+/* In the child of a fork(). */
+void dapl_ia_inherit(struct dapl_ia *ia);
+
+/* ia_event.c */
+void dapl_ia_outage_expired(struct dapl_timer *timer);
 
 #endif

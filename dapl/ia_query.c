@@ -34,6 +34,10 @@ static DAT_NAMED_ATTR port_status(const struct dapl_hca *hca)
 
 static void name_attributes(struct dapl_ia *ia)
 {
+	static const char *const links[] = { [DAPL_LINK_SHM] = "shm",
+					     [DAPL_LINK_INFINIBAND] = "InfiniBand",
+					     [DAPL_LINK_ROCE] = "RoCE",
+					     [DAPL_LINK_IWARP] = "iWARP" };
 	const struct dapl_hca *hca = ia->hca;
 	const uint64_t guid = be64toh(hca->guid);
 	char gid[INET6_ADDRSTRLEN];
@@ -44,27 +48,27 @@ static void name_attributes(struct dapl_ia *ia)
 	add_feature(ia, DAT_IB_ATTR_CMP_AND_SWAP, hca->atomics);
 	add_feature(ia, "DAT_IB_RDMA_READ", true);
 	add_feature(ia, DAT_IB_ATTR_COUNTERS, true);
-	add_named(ia, "DAT_TRANSPORT", "%s", hca->kind);
+	add_named(ia, "DAT_TRANSPORT", "%s", links[hca->link]);
 	add_named(ia, "DAT_IB_TRANSPORT_MTU", "%u",
 		  hca->settings.mtu ? hca->settings.mtu : hca->mtu);
-	add_named(ia, "DAT_IB_PROVIDER_NAME", "%s", hca->connection_manager);
-	add_named(ia, "DAT_IB_DEVICE_NAME", "%s", hca->device);
+	add_named(ia, "DAT_IB_PROVIDER_NAME", "%s", dapl_ia_cm(ia)->ops->name);
+	add_named(ia, "DAT_IB_DEVICE_NAME", "%s", hca->port.device);
 	add_named(ia, "DAT_IB_CONNECTIVITY_MODE", "DIRECT");
 	add_named(ia, "DAT_IB_NODE_GUID", "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
 		  (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
 	add_named(ia, "DAT_IB_GID", "%s", inet_ntop(AF_INET6, &hca->gid, gid, sizeof(gid)));
-	add_named(ia, "DAT_IB_PORT_NUMBER", "%u", hca->port);
+	add_named(ia, "DAT_IB_PORT_NUMBER", "%u", hca->port.number);
 	ia->named[ia->named_count++] = port_status(hca);
 }
 
-/* Complete the transport's attributes, and bring them within the core's own limits. */
+/* Complete the device's attributes, and bring them within the core's own limits. */
 void dapl_ia_describe(struct dapl_ia *ia)
 {
 	struct dapl_hca *hca = ia->hca;
 	DAT_IA_ATTR *attr = &hca->attr;
 
 	memcpy(attr->adapter_name, ia->provider->info.ia_name, sizeof(attr->adapter_name));
-	attr->ia_address_ptr = &hca->address.any;
+	attr->ia_address_ptr = &dapl_ia_cm(ia)->address.any;
 	attr->max_evd_qlen = DAPL_MAX_EVD_LENGTH;
 	attr->max_dto_per_ep = MIN(attr->max_dto_per_ep, DAPL_MAX_DEPTH);
 	attr->max_dto_per_ep = MIN(attr->max_dto_per_ep, (DAT_COUNT)hca->settings.max_depth);
@@ -123,7 +127,7 @@ static void describe_provider(struct dapl_ia *ia, DAT_PROVIDER_ATTR *out)
 		.iov_ownership_on_return = DAT_IOV_CONSUMER,
 		.dat_qos_supported = DAPL_QOS_FLAGS,
 		.completion_flags_supported = DAPL_COMPLETION_FLAGS,
-		.max_private_data_size = hca->max_private_data,
+		.max_private_data_size = dapl_ia_cm(ia)->max_private_data,
 		.ep_creator = DAT_PSP_CREATES_EP_IFASKED,
 		.pz_support = DAT_PZ_UNIQUE,
 		.optimal_buffer_alignment = DAT_OPTIMAL_ALIGNMENT,
@@ -135,39 +139,37 @@ static void describe_provider(struct dapl_ia *ia, DAT_PROVIDER_ATTR *out)
 		.srq_info_supported = srqs ? BOTH_COUNTS : 0,
 		.ep_recv_info_supported = BOTH_COUNTS,
 		.rmr_scope_supported = rmr_scope(hca),
-		.rdma_write_for_rdma_read_req = dapl_boolean(hca->reads_need_remote_write),
-		.rdma_read_lmr_rmr_context_exposure = dapl_boolean(hca->reads_need_remote_write),
+		.rdma_write_for_rdma_read_req = dapl_boolean(hca->link == DAPL_LINK_IWARP),
+		.rdma_read_lmr_rmr_context_exposure = dapl_boolean(hca->link == DAPL_LINK_IWARP),
 		.num_provider_specific_attr = ia->named_count,
 		.provider_specific_attr = ia->named,
 	};
 #undef ANY
 
-	if (hca->ia && ia->named[ia->named_count - 1].value != port_status(hca).value)
+	if (ia->named[ia->named_count - 1].value != port_status(hca).value)
 		ia->named[ia->named_count - 1] = port_status(hca);
 	*out = attr;
 }
 
 /* An inherited IA answers too: dapl 2.1's registry will not close an IA that does not. */
-static struct dapl_ia *queryable_ia(DAT_IA_HANDLE handle)
+static struct dapl_ia *enter_or_inherited(struct dapl_guard *guard, DAT_IA_HANDLE handle)
 {
-	struct dapl_ia *ia = handle;
-
-	if (ia && ia->obj.tag == DAPL_TAG_INHERITED + DAT_HANDLE_TYPE_IA)
-		return ia;
-	return dapl_ia_get(handle);
+	if (dapl_handle_has_tag(handle, DAPL_TAG_INHERITED + DAT_HANDLE_TYPE_IA))
+		return handle;
+	return dapl_enter(guard, handle, DAT_HANDLE_TYPE_IA);
 }
 
 DAT_RETURN dapl_ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE *async_evd, DAT_IA_ATTR_MASK ia_mask,
 			 DAT_IA_ATTR *ia_attr, DAT_PROVIDER_ATTR_MASK provider_mask,
 			 DAT_PROVIDER_ATTR *provider_attr)
 {
-	DAPL_CONTROL();
-	struct dapl_ia *ia = queryable_ia(handle);
+	DAPL_GUARD(guard);
+	struct dapl_ia *ia = enter_or_inherited(&guard, handle);
 
 	if (!ia)
 		return DAPL_BAD_HANDLE(IA);
 	if (async_evd)
-		*async_evd = ia->async_evd ? ia->async_evd : DAT_EVD_OUT_OF_SCOPE;
+		*async_evd = dapl_evd_ref_handle(ia->async_evd) ?: DAT_EVD_OUT_OF_SCOPE;
 	if (ia_mask && ia_attr)
 		*ia_attr = ia->hca->attr;
 	if (provider_mask && provider_attr)
@@ -178,9 +180,9 @@ DAT_RETURN dapl_ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE *async_evd, DAT_IA
 /* An IA is one port, and never fails over to another. */
 DAT_RETURN dapl_ia_ha_related(DAT_IA_HANDLE handle, DAT_NAME_PTR name, DAT_BOOLEAN *related)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 
-	if (!dapl_ia_get(handle))
+	if (!dapl_enter(&guard, handle, DAT_HANDLE_TYPE_IA))
 		return DAPL_BAD_HANDLE(IA);
 	if (!name)
 		return DAPL_BAD_ARG(2);

@@ -46,24 +46,45 @@ static DAT_RETURN locate(const struct dapl_ia *ia, DAT_LMR_PARAM *param)
 	return DAT_SUCCESS;
 }
 
-/* Pinning memory is slow, so the transport drops the control lock, and the IA may be closed. */
+/* Pinning memory is slow, so the control lock is dropped for it. The PZ stays, and a close waits.
+ */
+static void leave_control(struct dapl_ia *ia)
+{
+	dapl_ia_pin(ia);
+	dapl_control_unlock(ia->control);
+}
+
+static void return_to_control(struct dapl_ia *ia)
+{
+	dapl_control_lock(ia->control);
+	dapl_ia_unpin(ia);
+}
+
+static void lmr_deregister(struct dapl_lmr *lmr, struct dapl_ia *ia)
+{
+	leave_control(ia);
+	ia->hca->ops->mr_destroy(lmr->mr);
+	return_to_control(ia);
+}
+
 static DAT_RETURN lmr_register(struct dapl_lmr *lmr, struct dapl_ia *ia)
 {
 	const DAT_LMR_PARAM *param = &lmr->param;
 	DAT_RETURN ret;
 
-	dapl_ia_pin(ia);
-	lmr->pz->users++;
-	ret = ia->transport->mr_create(lmr->pz->pd, (void *)(uintptr_t)param->registered_address,
-				       param->registered_size, effective_rights(param->mem_priv),
-				       &lmr->mr);
-	if (!ret && !dapl_ia_get(ia)) {
-		ia->transport->mr_destroy(lmr->mr);
-		ret = DAPL_BAD_HANDLE(IA);
-	}
+	leave_control(ia);
+	ret = ia->hca->ops->mr_create(lmr->pz->pd, (void *)(uintptr_t)param->registered_address,
+				      param->registered_size, effective_rights(param->mem_priv),
+				      &lmr->mr);
+	return_to_control(ia);
 	if (ret)
-		lmr->pz->users--;
-	dapl_ia_unpin(ia);
+		return ret;
+	if (!dapl_ia_is_open(ia))
+		ret = DAPL_BAD_HANDLE(IA);
+	else if (!dapl_regions_reserve(&ia->regions))
+		ret = dapl_no_memory("create an LMR");
+	if (ret)
+		lmr_deregister(lmr, ia);
 	return ret;
 }
 
@@ -83,8 +104,10 @@ static DAT_RETURN lmr_new(struct dapl_pz *pz, const DAT_LMR_PARAM *param, struct
 		       sizeof(lmr->shared_memory_id));
 		lmr->param.region_desc.for_shared_memory.shared_memory_id = &lmr->shared_memory_id;
 	}
+	pz->users++;
 	ret = lmr_register(lmr, ia);
 	if (ret) {
+		pz->users--;
 		dapl_object_free(&lmr->obj, DAT_HANDLE_TYPE_LMR);
 		return ret;
 	}
@@ -95,7 +118,7 @@ static DAT_RETURN lmr_new(struct dapl_pz *pz, const DAT_LMR_PARAM *param, struct
 	lmr->region.pz = pz;
 	lmr->region.start = param->registered_address;
 	lmr->region.length = param->registered_size;
-	dapl_region_add(ia->regions, &lmr->region, lmr->mr->lkey);
+	dapl_region_add(&ia->regions, &lmr->region, lmr->mr->lkey);
 	dapl_object_publish(&lmr->obj, DAT_HANDLE_TYPE_LMR, ia);
 	*out = lmr;
 	return DAT_SUCCESS;
@@ -108,14 +131,14 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 			   DAT_RMR_CONTEXT *rmr_context, DAT_VLEN *registered_size,
 			   DAT_VADDR *registered_address)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	DAT_LMR_PARAM param = { .mem_type = type,
 				.region_desc = description,
 				.length = length,
 				.pz_handle = pz_handle,
 				.mem_priv = rights,
 				.va_type = va_type };
-	const struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	const struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	struct dapl_lmr *lmr = NULL;
 	struct dapl_pz *pz;
 	DAT_RETURN ret;
@@ -154,8 +177,8 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 
 DAT_RETURN dapl_lmr_query(DAT_LMR_HANDLE handle, DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM *param)
 {
-	DAPL_CONTROL();
-	const struct dapl_lmr *lmr = dapl_lmr_get(handle, NULL);
+	DAPL_GUARD(guard);
+	const struct dapl_lmr *lmr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_LMR);
 
 	if (!lmr)
 		return DAPL_BAD_HANDLE(LMR);
@@ -174,19 +197,16 @@ void dapl_lmr_destroy(struct dapl_object *obj)
 	dapl_object_retire(obj);
 	dapl_list_for_each(node, &lmr->bindings)
 		dapl_binding_destroy(container_of(node, struct dapl_binding, lmr_link));
-	dapl_region_remove(ia->regions, &lmr->region);
-	dapl_pz_close_shortcuts(lmr->pz);
-	dapl_ia_pin(ia);
-	ia->transport->mr_destroy(lmr->mr);
+	dapl_region_remove(&ia->regions, &lmr->region);
+	lmr_deregister(lmr, ia);
 	lmr->pz->users--;
-	dapl_ia_unpin(ia);
 	dapl_object_free(obj, DAT_HANDLE_TYPE_LMR);
 }
 
 DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_lmr *lmr = dapl_lmr_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_lmr *lmr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_LMR);
 
 	if (!lmr)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_LMR, DAPL_BAD_HANDLE(LMR));
@@ -199,8 +219,8 @@ DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
 /* Memory is coherent on every machine that rdma-core runs on: all there is to do is to check. */
 static DAT_RETURN sync_segments(DAT_IA_HANDLE handle, const DAT_LMR_TRIPLET *iov, DAT_VLEN segments)
 {
-	DAPL_CONTROL();
-	const struct dapl_ia *ia = dapl_ia_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_ia *ia = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_IA);
 
 	if (!ia)
 		return DAPL_BAD_HANDLE(IA);
@@ -208,7 +228,7 @@ static DAT_RETURN sync_segments(DAT_IA_HANDLE handle, const DAT_LMR_TRIPLET *iov
 		return DAPL_BAD_ARG(2);
 	for (DAT_VLEN i = 0; i < segments; i++) {
 		const struct dapl_region *region =
-			dapl_region_find(ia->regions, iov[i].lmr_context);
+			dapl_region_find(&ia->regions, iov[i].lmr_context);
 
 		if (iov[i].segment_length &&
 		    (!region || !dapl_range_holds(region->start, region->length,

@@ -7,8 +7,8 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "dapl/log.h"
-#include "dapl/wait.h"
+#include "dapl/backend/log.h"
+#include "dapl/backend/wait.h"
 
 static atomic_uint log_types = DAPL_LOG_ERROR | DAPL_LOG_WARNING;
 static atomic_uint log_destinations = DAPL_LOG_STDERR;
@@ -23,7 +23,7 @@ void dapl_log_configure(unsigned int types, unsigned int destinations)
 __attribute__((format(printf, 2, 0))) static void emit(int priority, const char *format,
 						       va_list args)
 {
-	const struct dapl_cancel cancel = dapl_cancel_hold();
+	const struct dapl_cancel cancel = dapl_cancel_disable();
 	const unsigned int destinations = dapl_load(&log_destinations);
 	const int error = errno;
 	char line[512];

@@ -1,174 +1,95 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The event thread, and the control lock under which it runs its callbacks. */
+/* The event thread: one for the process, which serves each adapter's control in turn. */
 #include <fcntl.h>
-#include <pthread.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "dapl/lock.h"
-#include "dapl/log.h"
+#include "dapl/backend/log.h"
 #include "dapl/loop.h"
 
-enum {
-	BATCH = 32,
-	JOBS_AT_ONCE = 256
+/* What one round polls. Entry 0 is the self-pipe, and each other is a control's epoll descriptor.
+ */
+struct poll_set {
+	struct dapl_control **controls;
+	struct pollfd fds[];
 };
 
+/* Guarded by loop_lock, unless it is atomic or the thread's own. */
 struct dapl_loop {
 	pthread_t thread;
-	int wake[2]; /* the self-pipe */
-	int epoll;   /* every watch is behind this */
+	int wake[2];		       /* the self-pipe */
+	_Atomic uint64_t sleeps_until; /* 0 while it is sure to look for work before it sleeps */
+	atomic_bool agent_waits;
+	atomic_uint callbacks_run;
 
-	/* Guarded by the control lock. */
 	unsigned int users;
 	bool detached;
-	bool agent_waits;
-	uint64_t sleeps_until;
-	struct dapl_list timers; /* soonest first */
-	struct epoll_event batch[BATCH];
-	int batch_size;
-	const struct dapl_callback *running; /* a copy: the callback frees itself */
-
-	struct dapl_lock queue_lock; /* guards the rest */
-	struct dapl_list jobs;
+	struct dapl_list controls;
+	struct poll_set *set;	 /* the thread's own */
+	struct poll_set *larger; /* for the thread to use from its next round on */
+	size_t capacity;
 	struct dapl_list callbacks;
+	const struct dapl_callback *running; /* a copy: the callback frees itself */
 };
 
-static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t control_changed = PTHREAD_COND_INITIALIZER;
+static struct dapl_lock loop_lock;
 
 /* A thread that is on its way out has already given this up, so another may start at once. */
 static struct dapl_loop *current;
 
-void dapl_control_lock(void)
-{
-	pthread_mutex_lock(&control);
-}
-
-void dapl_control_unlock(void)
-{
-	pthread_mutex_unlock(&control);
-}
-
-struct dapl_cancel dapl_control_enter(void)
-{
-	const struct dapl_cancel saved = dapl_cancel_hold();
-
-	dapl_control_lock();
-	return saved;
-}
-
-void dapl_control_leave(const struct dapl_cancel *saved)
-{
-	dapl_control_unlock();
-	dapl_cancel_restore(saved);
-}
-
-static bool on_thread(const struct dapl_loop *loop)
+static bool is_thread_of(const struct dapl_loop *loop)
 {
 	return loop && pthread_equal(pthread_self(), loop->thread);
+}
+
+bool dapl_on_event_thread(void)
+{
+	bool is_thread;
+
+	dapl_lock(&loop_lock);
+	is_thread = is_thread_of(current);
+	dapl_unlock(&loop_lock);
+	return is_thread;
 }
 
 /* A full pipe wakes the thread as well as one more byte would. */
 static void wake(const struct dapl_loop *loop)
 {
-	if (!on_thread(loop))
-		dapl_write(loop->wake[1], "", 1);
+	dapl_write(loop->wake[1], "", 1);
 }
 
-int dapl_watch_start(struct dapl_watch *watch, int fd, uint32_t events)
+void dapl_loop_wake(void)
 {
-	struct epoll_event event = { .events = events, .data.ptr = watch };
-
-	if (epoll_ctl(current->epoll, EPOLL_CTL_ADD, fd, &event))
-		return -1;
-	watch->fd = fd;
-	watch->active = true;
-	return 0;
-}
-
-void dapl_watch_stop(struct dapl_watch *watch)
-{
-	if (!watch->active)
-		return;
-	epoll_ctl(current->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
-	watch->active = false;
-	for (int i = 0; i < current->batch_size; i++)
-		if (current->batch[i].data.ptr == watch)
-			current->batch[i].data.ptr = NULL;
-}
-
-static struct dapl_timer *timer_of(struct dapl_list *node)
-{
-	return container_of(node, struct dapl_timer, link);
-}
-
-static uint64_t first_deadline(const struct dapl_loop *loop)
-{
-	return dapl_list_empty(&loop->timers) ? DAPL_NEVER : timer_of(loop->timers.next)->deadline;
-}
-
-/* Search from both ends: short timers belong near the front, and runs of equal ones at the back. */
-static struct dapl_list *timer_place(struct dapl_list *timers, uint64_t deadline)
-{
-	struct dapl_list *front = timers->next;
-	struct dapl_list *back = timers->prev;
-
-	while (front != timers && timer_of(front)->deadline <= deadline) {
-		if (timer_of(back)->deadline <= deadline)
-			return back->next;
-		front = front->next;
-		back = back->prev;
-	}
-	return front;
-}
-
-void dapl_timer_start(struct dapl_timer *timer, uint64_t deadline)
-{
-	dapl_timer_stop(timer);
-	if (deadline == DAPL_NEVER)
-		return;
-	timer->deadline = deadline;
-	dapl_list_add(timer_place(&current->timers, deadline), &timer->link);
-	if (deadline < current->sleeps_until) {
-		current->sleeps_until = deadline;
+	dapl_lock(&loop_lock);
+	if (current)
 		wake(current);
-	}
+	dapl_unlock(&loop_lock);
 }
 
-void dapl_timer_stop(struct dapl_timer *timer)
+/* Pairs with prepare_round(): it sees the work, or we see that it may sleep past it. */
+void dapl_loop_wake_by(struct dapl_loop *loop, uint64_t deadline)
 {
-	dapl_list_del(&timer->link);
-}
-
-void dapl_job_queue(struct dapl_job *job)
-{
-	struct dapl_loop *loop = current;
-
-	dapl_lock(&loop->queue_lock);
-	if (dapl_list_empty(&loop->jobs))
+	if (deadline < atomic_load(&loop->sleeps_until) && atomic_exchange(&loop->sleeps_until, 0))
 		wake(loop);
-	if (!dapl_list_linked(&job->link))
-		dapl_list_add(&loop->jobs, &job->link);
-	dapl_unlock(&loop->queue_lock);
 }
 
-void dapl_job_cancel(struct dapl_job *job)
+void dapl_loop_wake_agent(struct dapl_loop *loop)
 {
-	dapl_lock(&current->queue_lock);
-	dapl_list_del(&job->link);
-	dapl_unlock(&current->queue_lock);
+	if (atomic_load(&loop->agent_waits))
+		wake(loop);
 }
 
-void dapl_callback_queue(struct dapl_callback *callback)
+void dapl_callback_queue(struct dapl_control *control, struct dapl_callback *callback)
 {
-	struct dapl_loop *loop = current;
+	struct dapl_loop *loop = dapl_load(&control->loop);
 
-	dapl_lock(&loop->queue_lock);
-	dapl_list_add(&loop->callbacks, &callback->job.link);
-	wake(loop);
-	dapl_unlock(&loop->queue_lock);
+	dapl_lock(&loop_lock);
+	dapl_list_add(&loop->callbacks, &callback->link);
+	dapl_unlock(&loop_lock);
+	dapl_loop_wake_by(loop, 0);
 }
 
 static bool owned_by(const struct dapl_callback *callback, const void *owner)
@@ -176,14 +97,16 @@ static bool owned_by(const struct dapl_callback *callback, const void *owner)
 	return callback && (callback->owners[0] == owner || callback->owners[1] == owner);
 }
 
-/* Is a callback of @owner still to run? With @drop, none is afterwards. */
-static bool find_callbacks(struct dapl_loop *loop, const void *owner, bool drop)
+/* Is there a callback of @owner to wait for? On the thread there is none: they are dropped. */
+static bool has_callbacks(struct dapl_loop *loop, const void *owner)
 {
-	bool found = false;
+	const bool drop = is_thread_of(loop);
+	bool found;
 
-	dapl_lock(&loop->queue_lock);
+	dapl_lock(&loop_lock);
+	found = owned_by(loop->running, owner);
 	dapl_list_for_each(node, &loop->callbacks) {
-		struct dapl_callback *callback = container_of(node, struct dapl_callback, job.link);
+		struct dapl_callback *callback = container_of(node, struct dapl_callback, link);
 
 		if (!owned_by(callback, owner))
 			continue;
@@ -193,129 +116,135 @@ static bool find_callbacks(struct dapl_loop *loop, const void *owner, bool drop)
 			free(callback);
 		}
 	}
-	dapl_unlock(&loop->queue_lock);
-	return found;
+	dapl_unlock(&loop_lock);
+	return found && !drop;
 }
 
-void dapl_callbacks_settle(const void *owner)
+void dapl_callbacks_settle(struct dapl_control *control, const void *owner)
 {
-	struct dapl_loop *loop = current;
+	struct dapl_loop *loop = dapl_load(&control->loop);
 
-	if (on_thread(loop)) {
-		find_callbacks(loop, owner, true);
-		return;
+	dapl_control_get(control);
+	for (;;) {
+		const unsigned int ticket = atomic_load(&loop->callbacks_run);
+
+		if (!has_callbacks(loop, owner))
+			break;
+		dapl_control_unlock(control);
+		dapl_futex_wait(&loop->callbacks_run, ticket, DAPL_NEVER);
+		dapl_control_lock(control);
 	}
-	while (find_callbacks(loop, owner, false) || owned_by(loop->running, owner))
-		dapl_control_wait();
-}
-
-static struct dapl_job *take(struct dapl_loop *loop, struct dapl_list *queue)
-{
-	struct dapl_list *node;
-
-	dapl_lock(&loop->queue_lock);
-	node = dapl_list_pop(queue);
-	dapl_unlock(&loop->queue_lock);
-	return node ? container_of(node, struct dapl_job, link) : NULL;
-}
-
-static void run_watches(struct dapl_loop *loop)
-{
-	loop->batch_size = epoll_wait(loop->epoll, loop->batch, BATCH, 0);
-	for (int i = 0; i < loop->batch_size; i++) {
-		struct dapl_watch *watch = loop->batch[i].data.ptr;
-
-		if (watch)
-			watch->ready(watch, loop->batch[i].events);
-	}
-	loop->batch_size = 0;
-}
-
-static void run_timers(struct dapl_loop *loop)
-{
-	const uint64_t now = dapl_now();
-
-	while (first_deadline(loop) <= now) {
-		struct dapl_timer *timer = timer_of(dapl_list_pop(&loop->timers));
-
-		timer->expired(timer);
-	}
+	dapl_control_put(control);
 }
 
 /* One at a time, between rounds: a busy agent must not keep the thread from its other work. */
 static void run_callback(struct dapl_loop *loop)
 {
-	struct dapl_job *job = take(loop, &loop->callbacks);
+	struct dapl_callback *callback;
 	struct dapl_callback copy;
+	struct dapl_list *node;
 
-	if (!job)
+	node = dapl_list_pop(&loop->callbacks);
+	if (!node)
 		return;
-	copy = *container_of(job, struct dapl_callback, job);
+	callback = container_of(node, struct dapl_callback, link);
+	copy = *callback;
 	loop->running = &copy;
-	dapl_control_unlock();
-	job->run(job);
-	dapl_control_lock();
+	dapl_unlock(&loop_lock);
+	dapl_assert_nothing_held_after(DAPL_RANK_NONE);
+	callback->run(callback);
+	dapl_lock(&loop_lock);
 	loop->running = NULL;
-	dapl_control_broadcast();
+	atomic_fetch_add(&loop->callbacks_run, 1);
+	dapl_futex_wake(&loop->callbacks_run, INT_MAX);
+}
+
+static uint64_t due_time(const struct dapl_control *control)
+{
+	return atomic_load(&control->has_jobs) ? 0 : atomic_load(&control->due);
+}
+
+/* Fill in the poll set, and bring @deadline forward to the first work. Returns the set's size. */
+static size_t prepare_round(struct dapl_loop *loop, uint64_t *deadline)
+{
+	uint64_t unknown = DAPL_NEVER;
+	size_t count = 1;
+
+	atomic_store(&loop->sleeps_until, unknown);
+	dapl_lock(&loop_lock);
+	if (loop->larger) {
+		free(loop->set);
+		loop->set = loop->larger;
+		loop->larger = NULL;
+	}
+	loop->set->fds[0] = (struct pollfd){ .fd = loop->wake[0], .events = POLLIN };
+	dapl_list_for_each(node, &loop->controls) {
+		struct dapl_control *control = container_of(node, struct dapl_control, loop_link);
+
+		if (atomic_load(&control->turn) == DAPL_TURN_WANTED)
+			continue;
+		loop->set->controls[count] = control;
+		loop->set->fds[count++] = (struct pollfd){ .fd = control->epoll, .events = POLLIN };
+		*deadline = MIN(*deadline, due_time(control));
+	}
+	if (!loop->running && !dapl_list_empty(&loop->callbacks))
+		*deadline = 0;
+	dapl_unlock(&loop_lock);
+	atomic_compare_exchange_strong(&loop->sleeps_until, &unknown, *deadline);
+	return count;
+}
+
+/* The control may have been freed since the poll began, or even reused. */
+static void serve(const struct dapl_loop *loop, struct dapl_control *control, bool readable)
+{
+	if (!dapl_control_trylock(control))
+		return;
+	if (dapl_load(&control->loop) == loop)
+		dapl_control_serve(control, readable);
+	dapl_control_unlock(control);
 }
 
 /* Sleep until there is something to do, and do it. */
-static void run_round(struct dapl_loop *loop)
+static void run_round(struct dapl_loop *loop, uint64_t deadline)
 {
-	struct pollfd fds[] = { { .fd = loop->wake[0], .events = POLLIN },
-				{ .fd = loop->epoll, .events = POLLIN } };
-	struct dapl_job *job;
-	uint64_t deadline;
+	const size_t count = prepare_round(loop, &deadline);
+	struct poll_set *set = loop->set;
 	char bytes[256];
+	uint64_t now;
 
-	dapl_lock(&loop->queue_lock);
-	deadline = first_deadline(loop);
-	if (!dapl_list_empty(&loop->jobs) || (!loop->running && !dapl_list_empty(&loop->callbacks)))
-		deadline = 0;
-	dapl_unlock(&loop->queue_lock);
-
-	loop->sleeps_until = deadline;
-	dapl_control_unlock();
-	if (dapl_poll(fds, ARRAY_SIZE(fds), deadline) < 0)
+	if (dapl_poll(set->fds, count, deadline) < 0)
 		dapl_error("the event thread cannot poll: %m");
-	if (fds[0].revents && read(loop->wake[0], bytes, sizeof(bytes)) < 0)
+	atomic_store(&loop->sleeps_until, 0);
+	if (set->fds[0].revents && read(loop->wake[0], bytes, sizeof(bytes)) < 0)
 		dapl_log(DAPL_LOG_UTILITY, "cannot read the event thread's pipe: %m");
-	dapl_control_lock();
-	loop->sleeps_until = 0;
 
-	/* A busy consumer can queue jobs as fast as they run. */
-	for (int budget = JOBS_AT_ONCE; budget && (job = take(loop, &loop->jobs)); budget--)
-		job->run(job);
-	if (fds[1].revents)
-		run_watches(loop);
-	run_timers(loop);
+	now = dapl_now();
+	for (size_t i = 1; i < count; i++)
+		if (set->fds[i].revents || due_time(set->controls[i]) <= now ||
+		    dapl_load(&set->controls[i]->turn) == DAPL_TURN_OFFERED)
+			serve(loop, set->controls[i], set->fds[i].revents);
 }
 
-void dapl_control_wait(void)
+bool dapl_loop_wait_as_agent(struct dapl_loop *loop, const atomic_uint *word, unsigned int value,
+			     uint64_t deadline)
 {
-	struct dapl_loop *loop = current;
-
-	if (!on_thread(loop)) {
-		pthread_cond_wait(&control_changed, &control);
-		return;
-	}
-	loop->agent_waits = true;
-	run_round(loop);
-	loop->agent_waits = false;
+	if (!is_thread_of(loop))
+		return false;
+	atomic_store(&loop->agent_waits, true);
+	if (atomic_load(word) == value)
+		run_round(loop, deadline);
+	atomic_store(&loop->agent_waits, false);
+	return true;
 }
 
-void dapl_control_broadcast(void)
+static void loop_free(struct dapl_loop *loop)
 {
-	pthread_cond_broadcast(&control_changed);
-	if (current && current->agent_waits)
-		wake(current);
-}
-
-static void close_descriptors(const struct dapl_loop *loop)
-{
-	close(loop->epoll);
-	close(loop->wake[0]);
-	close(loop->wake[1]);
+	for (size_t i = 0; i < ARRAY_SIZE(loop->wake); i++)
+		if (loop->wake[i] >= 0)
+			close(loop->wake[i]);
+	free(loop->set);
+	free(loop->larger);
+	free(loop);
 }
 
 static void *event_thread(void *arg)
@@ -324,23 +253,21 @@ static void *event_thread(void *arg)
 	bool detached;
 
 	pthread_setname_np(pthread_self(), "dapl-events");
-	dapl_control_lock();
+	dapl_lock(&loop_lock);
 	while (loop->users) {
-		run_round(loop);
+		dapl_unlock(&loop_lock);
+		run_round(loop, DAPL_NEVER);
+		dapl_lock(&loop_lock);
 		run_callback(loop);
 	}
 	detached = loop->detached;
-	dapl_control_unlock();
-
-	if (detached) {
-		close_descriptors(loop);
-		free(loop);
-	}
+	dapl_unlock(&loop_lock);
+	if (detached)
+		loop_free(loop);
 	return NULL;
 }
 
-/* The consumer's signals are for the consumer's threads. */
-static int start_thread(struct dapl_loop *loop)
+int dapl_thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg)
 {
 	sigset_t all;
 	sigset_t saved;
@@ -348,70 +275,119 @@ static int start_thread(struct dapl_loop *loop)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	error = pthread_create(&loop->thread, NULL, event_thread, loop);
+	error = pthread_create(thread, NULL, body, arg);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	return error;
 }
 
-DAT_RETURN dapl_loop_get(void)
+/* The thread must never fail for want of memory, so whoever adds a control allocates for it. */
+static int reserve_entry(struct dapl_loop *loop)
 {
-	struct dapl_loop *loop;
+	const size_t capacity = 2 * (loop->users + 2);
+	struct poll_set *set;
+
+	if (loop->users + 2 <= loop->capacity)
+		return 0;
+	set = malloc(sizeof(*set) +
+		     capacity * (sizeof(struct pollfd) + sizeof(struct dapl_control *)));
+	if (!set)
+		return ENOMEM;
+	set->controls = (void *)&set->fds[capacity];
+	free(loop->larger);
+	loop->larger = set;
+	loop->capacity = capacity;
+	return 0;
+}
+
+static int open_pipe(int fds[2])
+{
+	if (pipe2(fds, O_CLOEXEC | O_NONBLOCK))
+		return errno;
+	fds[0] = dapl_fd_above_stdio(fds[0]);
+	if (fds[0] >= 0)
+		fds[1] = dapl_fd_above_stdio(fds[1]);
+	return fds[0] < 0 || fds[1] < 0 ? errno : 0;
+}
+
+static int loop_start(void)
+{
+	struct dapl_loop *loop = malloc(sizeof(*loop));
 	int error;
 
-	if (current) {
-		dapl_loop_hold();
-		return DAT_SUCCESS;
-	}
-	loop = calloc(1, sizeof(*loop));
 	if (!loop)
-		return dapl_no_memory("start the event thread");
-	loop->users = 1;
-	dapl_list_init(&loop->timers);
-	dapl_list_init(&loop->jobs);
+		return ENOMEM;
+	*loop = (struct dapl_loop){ .wake = { -1, -1 } };
+	dapl_list_init(&loop->controls);
 	dapl_list_init(&loop->callbacks);
-
-	if (pipe2(loop->wake, O_CLOEXEC | O_NONBLOCK)) {
-		error = errno;
-		goto free_loop;
-	}
-	loop->epoll = epoll_create1(EPOLL_CLOEXEC);
-	error = loop->epoll < 0 ? errno : start_thread(loop);
+	error = reserve_entry(loop);
+	if (!error)
+		error = open_pipe(loop->wake);
+	if (!error)
+		error = dapl_thread_start(&loop->thread, event_thread, loop);
 	if (error)
-		goto close_fds;
-	current = loop;
-	return DAT_SUCCESS;
+		loop_free(loop);
+	else
+		current = loop;
+	return error;
+}
 
-close_fds:
-	close_descriptors(loop);
-free_loop:
-	free(loop);
+int dapl_loop_add(struct dapl_control *control)
+{
+	int error;
+
+	dapl_lock(&loop_lock);
+	error = current ? reserve_entry(current) : loop_start();
+	if (!error) {
+		current->users++;
+		dapl_store(&control->loop, current);
+		dapl_list_add(&current->controls, &control->loop_link);
+		dapl_loop_wake_by(current, 0);
+	}
+	dapl_unlock(&loop_lock);
 	errno = error;
-	return dapl_exhausted(DAT_RESOURCE_DEVICE, "start the event thread");
+	return error ? -1 : 0;
 }
 
-void dapl_loop_hold(void)
+struct dapl_loop *dapl_loop_remove(struct dapl_control *control)
 {
-	current->users++;
+	struct dapl_loop *loop = dapl_load(&control->loop);
+
+	dapl_lock(&loop_lock);
+	dapl_store(&control->loop, NULL);
+	dapl_list_del(&control->loop_link);
+	dapl_unlock(&loop_lock);
+	return loop;
 }
 
-void dapl_loop_put(void)
+void dapl_loop_put(struct dapl_loop *loop)
 {
-	struct dapl_loop *loop = current;
+	const bool is_thread = is_thread_of(loop);
+	bool last;
 
-	if (--loop->users)
-		return;
-	current = NULL;
-	if (on_thread(loop)) {
-		loop->detached = true;
-		pthread_detach(loop->thread);
-		return;
+	dapl_lock(&loop_lock);
+	last = !--loop->users;
+	if (last) {
+		current = NULL;
+		loop->detached = is_thread;
 	}
 	wake(loop);
-	dapl_control_unlock();
-	pthread_join(loop->thread, NULL);
-	close_descriptors(loop);
-	free(loop);
-	dapl_control_lock();
+	dapl_unlock(&loop_lock);
+	if (last && is_thread) {
+		pthread_detach(loop->thread);
+	} else if (last) {
+		pthread_join(loop->thread, NULL);
+		loop_free(loop);
+	}
+}
+
+void dapl_loop_lock(void)
+{
+	dapl_lock(&loop_lock);
+}
+
+void dapl_loop_unlock(void)
+{
+	dapl_unlock(&loop_lock);
 }
 
 void dapl_loop_abandon(void)
@@ -419,16 +395,12 @@ void dapl_loop_abandon(void)
 	struct dapl_loop *loop = current;
 
 	current = NULL;
-	if (on_thread(loop)) {
+	if (is_thread_of(loop)) {
 		/* An agent has forked. If it returns in the child, the thread ends there. */
 		loop->users = 0;
 		loop->detached = true;
-		loop->queue_lock = (struct dapl_lock){ 0 };
-		dapl_list_init(&loop->callbacks);
 	} else if (loop) {
-		close_descriptors(loop);
-		free(loop);
+		loop_free(loop);
 	}
-	pthread_cond_init(&control_changed, NULL);
-	dapl_control_unlock();
+	dapl_unlock_in_child(&loop_lock);
 }

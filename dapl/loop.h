@@ -1,91 +1,58 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The event thread, and the control lock under which it runs its callbacks. */
+/* The event thread: one for the process, which serves each adapter's control in turn. */
 #ifndef DAPL_LOOP_H
 #define DAPL_LOOP_H
 
-#include <sys/epoll.h>
+#include "dapl/control.h"
 
-#include "dapl/list.h"
-#include "dapl/wait.h"
-
-/*
- * One lock guards everything off the data path: which objects exist, endpoint states, and the
- * transports' connection records. The order is control, then EVD, then EP, then any other.
- *
- * DAPL_CONTROL() takes it, and puts pthread_cancel() off, until the end of the enclosing block.
- */
-#define DAPL_CONTROL()                                                                           \
-	__attribute__((cleanup(dapl_control_leave), unused)) const struct dapl_cancel control_ = \
-		dapl_control_enter()
-
-struct dapl_cancel dapl_control_enter(void);
-void dapl_control_leave(const struct dapl_cancel *saved);
-
-/* Let go of the lock inside a DAPL_CONTROL() block, around something slow. */
-void dapl_control_unlock(void);
-void dapl_control_lock(void);
-
-/*
- * A condition variable on the control lock. A CNO agent that waits here runs the event thread's
- * work meanwhile, since it is that thread. No callback may wait.
- */
-void dapl_control_wait(void);
-void dapl_control_broadcast(void);
-
-/* A descriptor for the thread to poll. */
-struct dapl_watch {
-	void (*ready)(struct dapl_watch *watch, uint32_t events);
-	int fd;
-	bool active;
-};
-
-struct dapl_timer {
-	void (*expired)(struct dapl_timer *timer);
-	struct dapl_list link;
-	uint64_t deadline;
-};
-
-/* Work for the thread, run in the order of asking. Asking again before it has run adds nothing. */
-struct dapl_job {
-	void (*run)(struct dapl_job *job);
-	struct dapl_list link;
-};
-
-/* A call into the consumer. It begins a block from malloc(), which its job frees. */
+/* A call into the consumer. It begins a block from malloc(), which run() frees. */
 struct dapl_callback {
-	struct dapl_job job;
+	void (*run)(struct dapl_callback *callback);
+	struct dapl_list link;
 	const void *owners[2];
 };
 
+/* With the control's lock. The first one starts the thread. Returns 0, or -1 with errno set. */
+int dapl_loop_add(struct dapl_control *control);
+/* Likewise. The caller owes dapl_loop_put() for what this returns. */
+struct dapl_loop *dapl_loop_remove(struct dapl_control *control);
+/* With no lock. The last one joins the thread, or on the thread itself detaches it. */
+void dapl_loop_put(struct dapl_loop *loop);
+
+/* The rest of these need no lock. */
+
+bool dapl_on_event_thread(void);
+void dapl_loop_wake(void);
+/* Call it after a sequentially consistent store of the work that is due at @deadline. */
+void dapl_loop_wake_by(struct dapl_loop *loop, uint64_t deadline);
+
+/* False, unless this is the thread of @loop. There, run a round while @word holds @value. */
+bool dapl_loop_wait_as_agent(struct dapl_loop *loop, const atomic_uint *word, unsigned int value,
+			     uint64_t deadline);
+/* Call it after a sequentially consistent store to such a word. */
+void dapl_loop_wake_agent(struct dapl_loop *loop);
+
+/* A callback runs with no lock held. */
+void dapl_callback_queue(struct dapl_control *control, struct dapl_callback *callback);
 /*
- * All of these need the control lock, and a reference to the thread. The first reference starts
- * it. Dropping the last one joins it, without the lock; on the thread itself, it detaches it.
+ * With the lock of @control, which this drops: wait until the callbacks of @owner have run. Called
+ * from a callback, drop them instead.
  */
-DAT_RETURN dapl_loop_get(void);
-void dapl_loop_hold(void);
-void dapl_loop_put(void);
+void dapl_callbacks_settle(struct dapl_control *control, const void *owner);
 
-int dapl_watch_start(struct dapl_watch *watch, int fd, uint32_t events);
-void dapl_watch_stop(struct dapl_watch *watch);
+/* As pthread_create(), with all signals blocked: the consumer's are for the consumer's threads. */
+int dapl_thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg);
 
-void dapl_timer_start(struct dapl_timer *timer, uint64_t deadline);
-void dapl_timer_stop(struct dapl_timer *timer);
-
-static inline bool dapl_timer_running(const struct dapl_timer *timer)
-{
-	return dapl_list_linked(&timer->link);
-}
-
-void dapl_job_cancel(struct dapl_job *job);
-
-/* Wait until the callbacks of @owner have run. Called from a callback, drop them instead. */
-void dapl_callbacks_settle(const void *owner);
-
-/* These two need no lock, and may be called under any. A callback runs with no lock held. */
-void dapl_job_queue(struct dapl_job *job);
-void dapl_callback_queue(struct dapl_callback *callback);
-
-/* In the child of a fork(): forget the parent's thread, and drop the control lock. */
+/* Around a fork(). In the child, forget the parent's thread. */
+void dapl_loop_lock(void);
+void dapl_loop_unlock(void);
 void dapl_loop_abandon(void);
+
+/* In the child of a fork(): release a lock that was taken for it, and forget who else waited. */
+static inline void dapl_unlock_in_child(struct dapl_lock *lock)
+{
+	dapl_lock_note_released(lock);
+	dapl_store(&lock->word, 0);
+}
 
 #endif

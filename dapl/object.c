@@ -34,7 +34,16 @@ struct pool {
 	size_t fresh_count;
 };
 
+struct dapl_lock dapl_process_lock;
+
 static struct pool pools[DAPL_TYPES];
+
+static const enum dapl_lock_rank ranks[DAPL_TYPES] = {
+	[DAT_HANDLE_TYPE_EVD] = DAPL_RANK_CQ,
+	[DAT_HANDLE_TYPE_EP] = DAPL_RANK_QP,
+	[DAT_HANDLE_TYPE_SRQ] = DAPL_RANK_SRQ,
+	[DAT_HANDLE_TYPE_CNO] = DAPL_RANK_CNO,
+};
 
 /* How much of an object may be read after it is freed. */
 static size_t lasting_size(DAT_HANDLE_TYPE type)
@@ -67,23 +76,28 @@ void *dapl_object_alloc(DAT_HANDLE_TYPE type, size_t size)
 	struct pool *pool = &pools[type];
 	struct dapl_object *obj;
 
+	dapl_lock(&dapl_process_lock);
 	if (!pool->stride) {
 		pool->stride = (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 		dapl_list_init(&pool->freed);
 	}
 	obj = pool_take(pool);
+	dapl_unlock(&dapl_process_lock);
 	if (!obj)
 		return NULL;
 	ASAN_UNPOISON_MEMORY_REGION(obj, size);
 	memset((char *)obj + lasting, 0, size - lasting);
 	obj->context.as_64 = 0;
+	dapl_lock_set_rank(&obj->lock, ranks[type]);
 	return obj;
 }
 
+/* Calls with no lock, or with another IA's, load the tag and then the IA and its control. */
 static void set_tag(struct dapl_object *obj, uint32_t tag)
 {
 	dapl_lock(&obj->lock);
-	obj->tag = tag;
+	obj->serial++;
+	__atomic_store_n(&obj->tag, tag, __ATOMIC_RELEASE);
 	dapl_unlock(&obj->lock);
 }
 
@@ -106,7 +120,9 @@ void dapl_object_publish(struct dapl_object *obj, DAT_HANDLE_TYPE type, struct d
 	/* Someone with a stale handle may be reading this word. */
 	if (obj->provider != &ia->provider->table)
 		obj->provider = &ia->provider->table;
-	obj->ia = ia;
+	dapl_assert_held(&ia->control->lock);
+	__atomic_store_n(&obj->ia, ia, __ATOMIC_RELAXED);
+	__atomic_store_n(&obj->control, ia->control, __ATOMIC_RELAXED);
 	dapl_list_add(&ia->objects[type], &obj->link);
 	count(ia, type, true);
 	set_tag(obj, DAPL_TAG_LIVE + (uint32_t)type);
@@ -114,6 +130,7 @@ void dapl_object_publish(struct dapl_object *obj, DAT_HANDLE_TYPE type, struct d
 
 void dapl_object_retire(struct dapl_object *obj)
 {
+	dapl_assert_held(&obj->control->lock);
 	count(obj->ia, (DAT_HANDLE_TYPE)(obj->tag - DAPL_TAG_LIVE), false);
 	set_tag(obj, 0);
 	dapl_list_del(&obj->link);
@@ -124,53 +141,79 @@ void dapl_object_free(struct dapl_object *obj, DAT_HANDLE_TYPE type)
 	const size_t lasting = lasting_size(type);
 	struct pool *pool = &pools[type];
 
+	ASAN_POISON_MEMORY_REGION((char *)obj + lasting, pool->stride - lasting);
+	dapl_lock(&dapl_process_lock);
 	dapl_list_add(&pool->freed, &obj->link);
 	pool->freed_count++;
-	ASAN_POISON_MEMORY_REGION((char *)obj + lasting, pool->stride - lasting);
+	dapl_unlock(&dapl_process_lock);
 }
 
-static bool has_tag(DAT_HANDLE handle, uint32_t tag)
+static uint32_t tag_of(DAT_HANDLE handle)
 {
 	const struct dapl_object *obj = handle;
 
-	return (uintptr_t)handle >= FIRST_POINTER && obj->tag == tag;
+	return (uintptr_t)handle < FIRST_POINTER ? 0 : __atomic_load_n(&obj->tag, __ATOMIC_ACQUIRE);
+}
+
+bool dapl_handle_has_tag(DAT_HANDLE handle, uint32_t tag)
+{
+	return tag_of(handle) == tag;
+}
+
+void *dapl_enter(struct dapl_guard *guard, DAT_HANDLE handle, DAT_HANDLE_TYPE type)
+{
+	const uint32_t tag = DAPL_TAG_LIVE + (uint32_t)type;
+	struct dapl_object *obj = handle;
+	struct dapl_control *control;
+
+	if (tag_of(handle) != tag)
+		return NULL;
+	control = __atomic_load_n(&obj->control, __ATOMIC_RELAXED);
+	dapl_control_lock(control);
+	if (tag_of(handle) != tag || __atomic_load_n(&obj->control, __ATOMIC_RELAXED) != control) {
+		dapl_control_unlock(control);
+		return NULL;
+	}
+	guard->control = control;
+	return obj;
 }
 
 void *dapl_object_get(DAT_HANDLE handle, DAT_HANDLE_TYPE type, const struct dapl_ia *ia)
 {
 	struct dapl_object *obj = handle;
 
-	if (!has_tag(handle, DAPL_TAG_LIVE + (uint32_t)type) || (ia && obj->ia != ia))
+	dapl_assert_held(&ia->control->lock);
+	if (tag_of(handle) != DAPL_TAG_LIVE + (uint32_t)type ||
+	    __atomic_load_n(&obj->ia, __ATOMIC_RELAXED) != ia)
 		return NULL;
 	return obj;
 }
 
 void dapl_object_inherit(struct dapl_object *obj)
 {
-	obj->lock = (struct dapl_lock){ 0 };
+	dapl_store(&obj->lock.word, 0);
 	obj->tag += DAPL_TAG_INHERITED - DAPL_TAG_LIVE;
 }
 
 DAT_RETURN dapl_object_disown(DAT_HANDLE handle, DAT_HANDLE_TYPE type, DAT_RETURN error)
 {
-	if (!has_tag(handle, DAPL_TAG_INHERITED + (uint32_t)type))
+	if (!dapl_handle_has_tag(handle, DAPL_TAG_INHERITED + (uint32_t)type))
 		return error;
 	set_tag(handle, 0);
 	return DAT_SUCCESS;
 }
 
-static struct dapl_object *any_object(DAT_HANDLE handle)
+static struct dapl_object *enter_any(struct dapl_guard *guard, DAT_HANDLE handle)
 {
-	for (int type = 0; type < DAPL_TYPES; type++)
-		if (dapl_object_get(handle, (DAT_HANDLE_TYPE)type, NULL))
-			return handle;
-	return NULL;
+	const uint32_t type = tag_of(handle) - DAPL_TAG_LIVE;
+
+	return type < DAPL_TYPES ? dapl_enter(guard, handle, (DAT_HANDLE_TYPE)type) : NULL;
 }
 
 DAT_RETURN dapl_set_consumer_context(DAT_HANDLE handle, DAT_CONTEXT context)
 {
-	DAPL_CONTROL();
-	struct dapl_object *obj = any_object(handle);
+	DAPL_GUARD(guard);
+	struct dapl_object *obj = enter_any(&guard, handle);
 
 	if (!obj)
 		return DAPL_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
@@ -180,8 +223,8 @@ DAT_RETURN dapl_set_consumer_context(DAT_HANDLE handle, DAT_CONTEXT context)
 
 DAT_RETURN dapl_get_consumer_context(DAT_HANDLE handle, DAT_CONTEXT *context)
 {
-	DAPL_CONTROL();
-	const struct dapl_object *obj = any_object(handle);
+	DAPL_GUARD(guard);
+	const struct dapl_object *obj = enter_any(&guard, handle);
 
 	if (!obj)
 		return DAPL_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
@@ -193,8 +236,8 @@ DAT_RETURN dapl_get_consumer_context(DAT_HANDLE handle, DAT_CONTEXT *context)
 
 DAT_RETURN dapl_get_handle_type(DAT_HANDLE handle, DAT_HANDLE_TYPE *type)
 {
-	DAPL_CONTROL();
-	const struct dapl_object *obj = any_object(handle);
+	DAPL_GUARD(guard);
+	const struct dapl_object *obj = enter_any(&guard, handle);
 
 	if (!obj)
 		return DAPL_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);

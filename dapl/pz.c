@@ -5,8 +5,8 @@
 
 DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
 {
-	DAPL_CONTROL();
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAPL_GUARD(guard);
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	struct dapl_pz *pz;
 	DAT_RETURN ret;
 
@@ -20,7 +20,7 @@ DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
 	pz = dapl_object_alloc(DAT_HANDLE_TYPE_PZ, sizeof(*pz));
 	if (!pz)
 		return dapl_no_memory("create a PZ");
-	ret = ia->transport->pd_create(ia->hca, &pz->pd);
+	ret = ia->hca->ops->pd_create(ia->hca, &pz->pd);
 	if (ret) {
 		dapl_object_free(&pz->obj, DAT_HANDLE_TYPE_PZ);
 		return ret;
@@ -32,8 +32,8 @@ DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
 
 DAT_RETURN dapl_pz_query(DAT_PZ_HANDLE handle, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM *param)
 {
-	DAPL_CONTROL();
-	const struct dapl_pz *pz = dapl_pz_get(handle, NULL);
+	DAPL_GUARD(guard);
+	const struct dapl_pz *pz = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_PZ);
 
 	if (!pz)
 		return DAPL_BAD_HANDLE(PZ);
@@ -46,14 +46,14 @@ DAT_RETURN dapl_pz_query(DAT_PZ_HANDLE handle, DAT_PZ_PARAM_MASK mask, DAT_PZ_PA
 void dapl_pz_destroy(struct dapl_object *obj)
 {
 	dapl_object_retire(obj);
-	obj->ia->transport->pd_destroy(container_of(obj, struct dapl_pz, obj)->pd);
+	obj->ia->hca->ops->pd_destroy(container_of(obj, struct dapl_pz, obj)->pd);
 	dapl_object_free(obj, DAT_HANDLE_TYPE_PZ);
 }
 
 DAT_RETURN dapl_pz_free(DAT_PZ_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_pz *pz = dapl_pz_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_pz *pz = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_PZ);
 
 	if (!pz)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_PZ, DAPL_BAD_HANDLE(PZ));

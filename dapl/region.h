@@ -3,17 +3,14 @@
 #ifndef DAPL_REGION_H
 #define DAPL_REGION_H
 
-#include "dapl/base.h"
-
-enum {
-	DAPL_REGION_BITS = 11
-};
+#include "dapl/backend/base.h"
 
 struct dapl_pz;
 
 /*
  * Writers hold the control lock. A reader without it may step onto a region that has just been
- * freed, and lose its way: so regions live in pooled memory, and a miss is looked up again.
+ * freed or moved, and lose its way: so regions live in pooled memory, and a miss is looked up
+ * again.
  */
 struct dapl_region {
 	_Atomic(struct dapl_region *) next;
@@ -24,33 +21,42 @@ struct dapl_region {
 	DAT_VLEN length;
 };
 
-struct dapl_regions {
-	_Atomic(struct dapl_region *) buckets[1 << DAPL_REGION_BITS];
+struct dapl_region_table {
+	uint32_t shift;			 /* 32, less the log of the number of buckets */
+	struct dapl_region_table *older; /* kept until the close, since a post may be reading it */
+	_Atomic(struct dapl_region *) buckets[];
 };
 
+/* A hash table that grows, so that its chains stay short. */
+struct dapl_regions {
+	_Atomic(struct dapl_region_table *) table;
+	uint32_t count;
+};
+
+/* With the control lock. */
+bool dapl_regions_init(struct dapl_regions *regions);
+void dapl_regions_fini(struct dapl_regions *regions);
+/* Make room for one more. False if memory has run out. */
+bool dapl_regions_reserve(struct dapl_regions *regions);
+void dapl_region_add(struct dapl_regions *regions, struct dapl_region *region, DAT_LMR_CONTEXT key);
+void dapl_region_remove(struct dapl_regions *regions, struct dapl_region *region);
+
 /* Devices differ in which bits of a key vary, so all of them are mixed in. */
-static DAPL_INLINE _Atomic(struct dapl_region *) *dapl_region_bucket(struct dapl_regions *regions,
-								     DAT_LMR_CONTEXT key)
+static DAPL_INLINE _Atomic(struct dapl_region *) *
+dapl_region_bucket(struct dapl_region_table *table, DAT_LMR_CONTEXT key)
 {
-	return &regions->buckets[(key * 0x9e3779b1U) >> (32 - DAPL_REGION_BITS)];
+	return &table->buckets[(key * 0x9e3779b1U) >> table->shift];
 }
 
 static DAPL_INLINE struct dapl_region *dapl_region_find(struct dapl_regions *regions,
 							DAT_LMR_CONTEXT key)
 {
-	struct dapl_region *region = dapl_load_acquire(dapl_region_bucket(regions, key));
+	struct dapl_region *region =
+		dapl_load_acquire(dapl_region_bucket(dapl_load_acquire(&regions->table), key));
 
 	while (likely(region) && unlikely(dapl_load_acquire(&region->key) != key))
 		region = dapl_load_acquire(&region->next);
 	return region;
-}
-
-static DAPL_INLINE bool dapl_range_holds(uint64_t start, uint64_t size, uint64_t address,
-					 uint32_t length)
-{
-	const uint64_t offset = address - start;
-
-	return offset <= size && offset + length <= size;
 }
 
 /* May work in @pz use @segment with @rights? Registered memory can always be read locally. */
@@ -59,7 +65,6 @@ static DAPL_INLINE DAT_RETURN dapl_region_allows(const struct dapl_region *regio
 						 const struct dapl_pz *pz,
 						 DAT_MEM_PRIV_FLAGS rights)
 {
-
 	if (unlikely(!region))
 		return DAPL_BAD_ARG(3);
 	if (unlikely(region->pz != pz))
@@ -71,25 +76,6 @@ static DAPL_INLINE DAT_RETURN dapl_region_allows(const struct dapl_region *regio
 				       segment->segment_length)))
 		return DAPL_BAD_ARG(3);
 	return DAT_SUCCESS;
-}
-
-static inline void dapl_region_add(struct dapl_regions *regions, struct dapl_region *region,
-				   DAT_LMR_CONTEXT key)
-{
-	_Atomic(struct dapl_region *) *bucket = dapl_region_bucket(regions, key);
-
-	dapl_store_release(&region->next, dapl_load(bucket));
-	dapl_store_release(&region->key, key);
-	dapl_store_release(bucket, region);
-}
-
-static inline void dapl_region_remove(struct dapl_regions *regions, struct dapl_region *region)
-{
-	_Atomic(struct dapl_region *) *link = dapl_region_bucket(regions, dapl_load(&region->key));
-
-	while (dapl_load(link) != region)
-		link = &dapl_load(link)->next;
-	dapl_store_release(link, dapl_load(&region->next));
 }
 
 #endif

@@ -6,20 +6,15 @@
 #include "dapl/post.h"
 #include "dapl/rmr.h"
 
-static struct dapl_rmr *rmr_get(DAT_RMR_HANDLE handle)
-{
-	return dapl_object_get(handle, DAT_HANDLE_TYPE_RMR, NULL);
-}
-
 static DAT_RETURN rmr_new(DAT_PZ_HANDLE pz_handle, DAT_RMR_SCOPE scope, DAT_RMR_HANDLE *handle)
 {
-	DAPL_CONTROL();
-	struct dapl_pz *pz = dapl_pz_get(pz_handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_pz *pz = dapl_enter(&guard, pz_handle, DAT_HANDLE_TYPE_PZ);
 	struct dapl_rmr *rmr;
 	struct dapl_ia *ia;
 
 	/* A close lets other calls in after it has destroyed the RMRs, and before the PZs. */
-	if (!pz || !dapl_ia_get(pz->obj.ia))
+	if (!pz || !dapl_ia_is_open(pz->obj.ia))
 		return DAPL_BAD_HANDLE(PZ);
 	ia = pz->obj.ia;
 	if (!(scope == DAT_RMR_SCOPE_EP ? ia->hca->ep_windows : ia->hca->pz_windows))
@@ -61,8 +56,8 @@ void dapl_rmr_destroy(struct dapl_object *obj)
 
 DAT_RETURN dapl_rmr_free(DAT_RMR_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_rmr *rmr = rmr_get(handle);
+	DAPL_GUARD(guard);
+	struct dapl_rmr *rmr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_RMR);
 
 	if (!rmr)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_RMR, DAPL_BAD_HANDLE(RMR));
@@ -72,8 +67,8 @@ DAT_RETURN dapl_rmr_free(DAT_RMR_HANDLE handle)
 
 DAT_RETURN dapl_rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK mask, DAT_RMR_PARAM *param)
 {
-	DAPL_CONTROL();
-	const struct dapl_rmr *rmr = rmr_get(handle);
+	DAPL_GUARD(guard);
+	const struct dapl_rmr *rmr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_RMR);
 	const struct dapl_binding *binding;
 
 	if (!rmr)
@@ -118,8 +113,8 @@ static DAT_RETURN open_window(struct dapl_binding *binding, struct dapl_rmr *rmr
 			      struct dapl_ep *ep)
 {
 	const bool for_ep = rmr->scope == DAT_RMR_SCOPE_EP;
-	const DAT_RETURN ret = binding->ia->transport->window_create(
-		binding->lmr->mr, &binding->range, binding->rights, for_ep ? ep->conn : NULL,
+	const DAT_RETURN ret = binding->ia->hca->ops->window_create(
+		binding->lmr->mr, &binding->range, binding->rights, for_ep ? ep->qp : NULL,
 		&binding->window);
 
 	if (ret)
@@ -144,7 +139,7 @@ static DAT_RETURN post_bind(struct dapl_rmr *rmr, const struct dapl_binding *mod
 		return dapl_no_memory("bind an RMR");
 	*binding = *model;
 	binding->pending = ep->wq[DAPL_REQUESTS].evd;
-	if (model->range.segment_length && ep->conn)
+	if (model->range.segment_length && ep->qp)
 		ret = open_window(binding, rmr, ep);
 	post->binding = binding;
 	post->request.window = binding->window;
@@ -158,7 +153,25 @@ static DAT_RETURN post_bind(struct dapl_rmr *rmr, const struct dapl_binding *mod
 	dapl_rmr_unbind(rmr);
 	if (binding->rmr)
 		rmr->binding = binding;
+	else
+		dapl_list_add(&binding->ia->orphans, &binding->orphan_link);
 	return DAT_SUCCESS;
+}
+
+/* No other thread may dequeue the completion before the old context has ended. */
+static DAT_RETURN rebind(struct dapl_rmr *rmr, const struct dapl_binding *model, struct dapl_ep *ep,
+			 struct dapl_post *post)
+{
+	struct dapl_wq *wq = &ep->wq[DAPL_REQUESTS];
+	DAT_RETURN ret;
+
+	if (!rmr->binding || !ep->qp)
+		return post_bind(rmr, model, ep, post);
+	dapl_evd_collect(wq->evd);
+	dapl_wq_defer(wq, true);
+	ret = post_bind(rmr, model, ep, post);
+	dapl_wq_defer(wq, false);
+	return ret;
 }
 
 DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET *range,
@@ -166,12 +179,10 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LM
 			 DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
 			 DAT_RMR_CONTEXT *context)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	struct dapl_post post = dapl_post_local(DAPL_OP_BIND, 0, NULL, cookie, flags, 8);
-	struct dapl_binding model = { .handle = handle,
-				      .rights = rights,
-				      .reap.run = dapl_binding_reap };
-	struct dapl_rmr *rmr = rmr_get(handle);
+	struct dapl_binding model = { .handle = handle, .rights = rights };
+	struct dapl_rmr *rmr = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_RMR);
 	struct dapl_ep *ep;
 	DAT_RETURN ret;
 
@@ -184,6 +195,7 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LM
 	if (va_type != DAT_VA_TYPE_VA)
 		return va_type == DAT_VA_TYPE_ZB ? DAPL_UNSUPPORTED : DAPL_BAD_ARG(5);
 	model.ia = rmr->obj.ia;
+	model.reap = (struct dapl_job){ .control = model.ia->control, .run = dapl_binding_reap };
 	ep = dapl_ep_get(ep_handle, model.ia);
 	if (!ep)
 		return DAPL_BAD_HANDLE(EP);
@@ -201,7 +213,7 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LM
 		return DAPL_ERROR(DAT_PROTECTION_VIOLATION, DAT_NO_SUBTYPE);
 	ret = dapl_ep_allows(ep, DAPL_EP_REQUEST);
 	if (!ret)
-		ret = post_bind(rmr, &model, ep, &post);
+		ret = rebind(rmr, &model, ep, &post);
 	if (!ret && context)
 		*context = rmr->binding ? rmr->binding->window->key : 0;
 	return ret;
@@ -229,10 +241,20 @@ static DAT_RETURN sink_within(const DAT_LMR_TRIPLET *sink, uint64_t start, uint6
 	return DAT_SUCCESS;
 }
 
-/* Verbs reads into a local key, so find the LMR behind an RMR's context, or behind its own. */
-static DAT_RETURN resolve_sink(const struct dapl_ia *ia, DAT_RMR_CONTEXT context,
-			       DAT_LMR_TRIPLET *sink)
+static DAT_RETURN sink_in_lmr(DAT_LMR_TRIPLET *sink, const struct dapl_lmr *lmr)
 {
+	sink->lmr_context = lmr->param.lmr_context;
+	return sink_within(sink, lmr->region.start, lmr->region.length, lmr->region.rights);
+}
+
+/* Verbs reads into a local key, so find the LMR behind an RMR's context, or behind its own. */
+static DAT_RETURN resolve_sink(struct dapl_ia *ia, DAT_RMR_CONTEXT context, DAT_LMR_TRIPLET *sink)
+{
+	const struct dapl_region *region = dapl_region_find(&ia->regions, context);
+
+	/* Most devices give an LMR the same number for both keys, which spares the search. */
+	if (region && container_of(region, struct dapl_lmr, region)->param.rmr_context == context)
+		return sink_in_lmr(sink, container_of(region, struct dapl_lmr, region));
 	dapl_list_for_each(node, &ia->objects[DAT_HANDLE_TYPE_RMR]) {
 		const struct dapl_rmr *rmr = container_of(node, struct dapl_rmr, obj.link);
 		const struct dapl_binding *binding = rmr->binding;
@@ -246,11 +268,8 @@ static DAT_RETURN resolve_sink(const struct dapl_ia *ia, DAT_RMR_CONTEXT context
 	dapl_list_for_each(node, &ia->objects[DAT_HANDLE_TYPE_LMR]) {
 		const struct dapl_lmr *lmr = container_of(node, struct dapl_lmr, obj.link);
 
-		if (lmr->param.rmr_context == context) {
-			sink->lmr_context = lmr->param.lmr_context;
-			return sink_within(sink, lmr->region.start, lmr->region.length,
-					   lmr->region.rights);
-		}
+		if (lmr->param.rmr_context == context)
+			return sink_in_lmr(sink, lmr);
 	}
 	return DAPL_BAD_ARG(2);
 }
@@ -259,10 +278,10 @@ DAT_RETURN dapl_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRI
 					 DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
 					 DAT_COMPLETION_FLAGS flags)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	DAT_LMR_TRIPLET sink = { 0 };
 	struct dapl_post post = dapl_post_local(DAPL_OP_READ, 1, &sink, cookie, flags, 5);
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	DAT_RETURN ret = DAT_SUCCESS;
 
 	if (!ep)
@@ -273,6 +292,6 @@ DAT_RETURN dapl_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRI
 	sink.segment_length = local->segment_length;
 	if (sink.segment_length)
 		ret = resolve_sink(ep->obj.ia, local->rmr_context, &sink);
-	dapl_post_aim(&post, remote);
+	dapl_post_set_remote(&post, remote);
 	return ret ? ret : dapl_post_controlled(ep, &post);
 }

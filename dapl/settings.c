@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Takes the provider's settings from the table of environment variables. */
-#include "dapl/log.h"
-#include "dapl/settings.h"
+#include "dapl/backend/log.h"
+#include "dapl/backend/settings.h"
 #include "dat/variables.h"
 
 static unsigned int number(enum dat_variable_id id)
@@ -37,6 +37,8 @@ void dapl_settings_read(struct dapl_settings *settings)
 		.max_inline = number(VAR_DAPL_MAX_INLINE),
 		.max_depth = number(VAR_DAPL_WR_MAX),
 		.mtu = number(VAR_DAPL_IB_MTU),
+		.outage_limit = number(VAR_DAPL_OUTAGE_LIMIT),
+		.quirks = number(VAR_DAPL_QUIRKS),
 		.shm_direct = number(VAR_DAPL_SHM_DIRECT),
 		.shm_ptracer = number(VAR_DAPL_SHM_PTRACER),
 		.spin_us = number(VAR_DAPL_WAIT_SPIN_US),

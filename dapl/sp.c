@@ -3,9 +3,42 @@
 #include "dapl/api.h"
 #include "dapl/sp.h"
 
+/* How often to look for a free qualifier that all of the adapter's managers can listen on. */
+enum {
+	ANY_QUALIFIER_TRIES = 64
+};
+
+static void unlisten(struct dapl_sp *sp)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sp->listeners) && sp->listeners[i]; i++) {
+		sp->listeners[i]->cm->ops->unlisten(sp->listeners[i]);
+		sp->listeners[i] = NULL;
+	}
+}
+
+static DAT_RETURN listen_once(struct dapl_sp *sp, const struct dapl_adapter *adapter,
+			      DAT_CONN_QUAL qualifier)
+{
+	for (unsigned int i = 0; i < adapter->cm_count; i++) {
+		struct dapl_cm *cm = adapter->cms[i];
+		const DAT_RETURN ret = cm->ops->listen(cm, qualifier, &sp->listeners[i]);
+
+		if (ret) {
+			unlisten(sp);
+			return ret;
+		}
+		sp->listeners[i]->sp = sp;
+		if (!qualifier)
+			qualifier = sp->listeners[i]->qualifier;
+	}
+	sp->qualifier = qualifier;
+	return DAT_SUCCESS;
+}
+
 /* Listen as @model says. Its qualifier 0 is any free one. */
 static DAT_RETURN sp_new(struct dapl_ia *ia, const struct dapl_sp *model, DAT_HANDLE *handle)
 {
+	int tries = model->qualifier ? 1 : ANY_QUALIFIER_TRIES;
 	struct dapl_sp *sp;
 	DAT_RETURN ret;
 
@@ -14,25 +47,25 @@ static DAT_RETURN sp_new(struct dapl_ia *ia, const struct dapl_sp *model, DAT_HA
 	sp = dapl_object_alloc(model->type, sizeof(*sp));
 	if (!sp)
 		return dapl_no_memory("create a service point");
-	ret = ia->transport->listen(ia->hca, dapl_qualifier_port(model->qualifier), &sp->listener);
+	do
+		ret = listen_once(sp, ia->adapter, model->qualifier);
+	while (ret == DAT_CONN_QUAL_IN_USE && --tries);
 	if (ret) {
 		dapl_object_free(&sp->obj, model->type);
 		return ret;
 	}
-	sp->listener->sp = sp;
 	sp->type = model->type;
-	sp->qualifier = model->qualifier ? model->qualifier : sp->listener->port;
 	sp->flags = model->flags;
 	sp->evd = model->evd;
-	sp->evd->users++;
+	dapl_evd_add_users(sp->evd, 1);
 	sp->ep = model->ep;
 	sp->comm = model->comm;
 	sp->address = model->address;
-	dapl_address_set_port(&sp->address, sp->listener->port);
+	dapl_address_set_port(&sp->address, (uint16_t)sp->qualifier);
 	ia->counters[DCNT_IA_CM_LISTEN]++;
 	if (sp->ep)
 		dapl_ep_set_state(sp->ep, DAT_EP_STATE_RESERVED);
-	dapl_log(DAPL_LOG_CM, "listening on port %u", sp->listener->port);
+	dapl_log(DAPL_LOG_CM, "listening on qualifier %llu", (unsigned long long)sp->qualifier);
 	dapl_object_publish(&sp->obj, sp->type, ia);
 	*handle = sp;
 	return DAT_SUCCESS;
@@ -43,8 +76,8 @@ void dapl_sp_destroy(struct dapl_object *obj)
 	struct dapl_sp *sp = container_of(obj, struct dapl_sp, obj);
 
 	dapl_object_retire(obj);
-	obj->ia->transport->unlisten(sp->listener);
-	sp->evd->users--;
+	unlisten(sp);
+	dapl_evd_add_users(sp->evd, -1);
 	if (sp->ep && !sp->spent)
 		dapl_ep_set_state(sp->ep, DAT_EP_STATE_UNCONNECTED);
 	dapl_object_free(obj, sp->type);
@@ -52,8 +85,8 @@ void dapl_sp_destroy(struct dapl_object *obj)
 
 static DAT_RETURN sp_free(DAT_HANDLE handle, DAT_HANDLE_TYPE type, DAT_RETURN bad_handle)
 {
-	DAPL_CONTROL();
-	struct dapl_sp *sp = dapl_object_get(handle, type, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_sp *sp = dapl_enter(&guard, handle, type);
 
 	if (!sp)
 		return dapl_object_disown(handle, type, bad_handle);
@@ -65,9 +98,9 @@ static DAT_RETURN sp_free(DAT_HANDLE handle, DAT_HANDLE_TYPE type, DAT_RETURN ba
 static DAT_RETURN psp_new(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL *qualifier, bool any,
 			  DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_PSP_HANDLE *handle)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	struct dapl_sp model = { .type = DAT_HANDLE_TYPE_PSP, .flags = flags };
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	DAT_RETURN ret;
 
 	if (!ia)
@@ -107,8 +140,8 @@ DAT_RETURN dapl_psp_create_any(DAT_IA_HANDLE ia, DAT_CONN_QUAL *qualifier, DAT_E
 
 DAT_RETURN dapl_psp_query(DAT_PSP_HANDLE handle, DAT_PSP_PARAM_MASK mask, DAT_PSP_PARAM *param)
 {
-	DAPL_CONTROL();
-	const struct dapl_sp *sp = dapl_object_get(handle, DAT_HANDLE_TYPE_PSP, NULL);
+	DAPL_GUARD(guard);
+	const struct dapl_sp *sp = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_PSP);
 
 	if (!sp)
 		return DAPL_BAD_HANDLE(PSP);
@@ -126,9 +159,9 @@ DAT_RETURN dapl_psp_free(DAT_PSP_HANDLE handle)
 DAT_RETURN dapl_rsp_create(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep,
 			   DAT_EVD_HANDLE evd, DAT_RSP_HANDLE *handle)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	struct dapl_sp model = { .type = DAT_HANDLE_TYPE_RSP, .qualifier = qualifier };
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	DAT_RETURN ret;
 
 	if (!ia)
@@ -150,8 +183,8 @@ DAT_RETURN dapl_rsp_create(DAT_IA_HANDLE ia_handle, DAT_CONN_QUAL qualifier, DAT
 
 DAT_RETURN dapl_rsp_query(DAT_RSP_HANDLE handle, DAT_RSP_PARAM_MASK mask, DAT_RSP_PARAM *param)
 {
-	DAPL_CONTROL();
-	const struct dapl_sp *sp = dapl_object_get(handle, DAT_HANDLE_TYPE_RSP, NULL);
+	DAPL_GUARD(guard);
+	const struct dapl_sp *sp = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_RSP);
 
 	if (!sp)
 		return DAPL_BAD_HANDLE(RSP);
@@ -166,7 +199,7 @@ DAT_RETURN dapl_rsp_free(DAT_RSP_HANDLE handle)
 	return sp_free(handle, DAT_HANDLE_TYPE_RSP, DAPL_BAD_HANDLE(RSP));
 }
 
-/* Every transport looks like a TCP stream. 0 leaves a field to us, as it does for socket(2). */
+/* Every connection looks like a TCP stream. 0 leaves a field to us, as it does for socket(2). */
 static bool is_stream(const DAT_COMM *comm, const union dapl_address *address)
 {
 	return (!comm->domain || comm->domain == address->any.sa_family) &&
@@ -177,9 +210,9 @@ static bool is_stream(const DAT_COMM *comm, const union dapl_address *address)
 DAT_RETURN dapl_csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM *comm, DAT_IA_ADDRESS_PTR address,
 			   DAT_EVD_HANDLE evd, DAT_CSP_HANDLE *handle)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 	struct dapl_sp model = { .type = DAT_HANDLE_TYPE_CSP };
-	struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	DAT_RETURN ret;
 
 	if (!ia)
@@ -190,7 +223,8 @@ DAT_RETURN dapl_csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM *comm, DAT_IA_ADDRE
 	if (ret)
 		return ret;
 	if (!dapl_address_is_wildcard(&model.address) &&
-	    !dapl_address_same_host(&model.address, &ia->hca->address))
+	    !dapl_address_same_host(&model.address, &dapl_ia_cm(ia)->address) &&
+	    !dapl_address_same_host(&model.address, &ia->hca->port.address))
 		return DAPL_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
 	if (!is_stream(comm, &model.address))
 		return DAPL_UNSUPPORTED;
@@ -206,8 +240,8 @@ DAT_RETURN dapl_csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM *comm, DAT_IA_ADDRE
 
 DAT_RETURN dapl_csp_query(DAT_CSP_HANDLE handle, DAT_CSP_PARAM_MASK mask, DAT_CSP_PARAM *param)
 {
-	DAPL_CONTROL();
-	struct dapl_sp *sp = dapl_object_get(handle, DAT_HANDLE_TYPE_CSP, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_sp *sp = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_CSP);
 
 	if (!sp)
 		return DAPL_BAD_HANDLE(CSP);

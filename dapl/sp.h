@@ -9,14 +9,15 @@
 struct dapl_sp {
 	struct dapl_object obj;
 	DAT_HANDLE_TYPE type;
-	struct dapl_listener *listener;
+	struct dapl_listener *listeners[DAPL_MAX_MANAGERS]; /* one for each of the adapter's */
 	struct dapl_evd *evd;
 	DAT_CONN_QUAL qualifier;
 	DAT_PSP_FLAGS flags;
 	struct dapl_ep *ep; /* an RSP's; only a handle to report, once it is spent */
+	bool refusing;	    /* its backlog was full at the last request, and it has said so */
 	bool spent;	    /* an RSP has had its one request */
-	DAT_COMM comm;	    /* these two are a CSP's */
-	union dapl_address address;
+	DAT_COMM comm;	    /* a CSP's */
+	union dapl_address address; /* a CSP's */
 };
 
 /* Guarded by the control lock. */

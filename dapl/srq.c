@@ -13,7 +13,7 @@ bool dapl_srq_cannot_wait(struct dapl_srq *srq)
 	dapl_lock(&srq->obj.lock);
 	marked = srq->armed && srq->low_watermark;
 	dapl_unlock(&srq->obj.lock);
-	return marked || (srq->pool->capacity && srq->depth > srq->pool->capacity);
+	return marked || (srq->backend->capacity && srq->depth > srq->backend->capacity);
 }
 
 static void update_watches(const struct dapl_srq *srq)
@@ -65,16 +65,18 @@ static DAT_RETURN srq_new(struct dapl_pz *pz, const DAT_SRQ_ATTR *attr, DAT_SRQ_
 	srq->low_watermark = (uint32_t)attr->low_watermark;
 	srq->armed = true;
 	srq->pz = pz;
-	srq->low_job.run = report_low;
+	srq->low_job = (struct dapl_job){ .control = ia->control, .run = report_low };
 
 	if (dapl_srq_grow(srq, srq->depth))
-		ret = ia->transport->pool_create(pz->pd, srq, &srq->pool);
+		ret = ia->hca->ops->srq_create(pz->pd, srq->depth, srq->max_segments,
+					       &srq->backend);
 	else
 		ret = dapl_no_memory("create an SRQ");
 	if (ret) {
 		srq_free(srq);
 		return ret;
 	}
+	srq->backend->owner = srq;
 	pz->users++;
 	dapl_object_publish(&srq->obj, DAT_HANDLE_TYPE_SRQ, ia);
 	*handle = srq;
@@ -84,8 +86,8 @@ static DAT_RETURN srq_new(struct dapl_pz *pz, const DAT_SRQ_ATTR *attr, DAT_SRQ_
 DAT_RETURN dapl_srq_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz_handle, DAT_SRQ_ATTR *attr,
 			   DAT_SRQ_HANDLE *handle)
 {
-	DAPL_CONTROL();
-	const struct dapl_ia *ia = dapl_ia_get(ia_handle);
+	DAPL_GUARD(guard);
+	const struct dapl_ia *ia = dapl_enter(&guard, ia_handle, DAT_HANDLE_TYPE_IA);
 	struct dapl_pz *pz;
 
 	if (!ia)
@@ -107,7 +109,8 @@ void dapl_srq_destroy(struct dapl_object *obj)
 	struct dapl_srq *srq = container_of(obj, struct dapl_srq, obj);
 
 	dapl_object_retire(obj);
-	obj->ia->transport->pool_destroy(srq->pool);
+	__atomic_store_n(&srq->backend->owner, NULL, __ATOMIC_RELAXED);
+	obj->ia->hca->ops->srq_destroy(srq->backend);
 	dapl_job_cancel(&srq->low_job);
 	srq->pz->users--;
 	srq_free(srq);
@@ -115,8 +118,8 @@ void dapl_srq_destroy(struct dapl_object *obj)
 
 DAT_RETURN dapl_srq_free(DAT_SRQ_HANDLE handle)
 {
-	DAPL_CONTROL();
-	struct dapl_srq *srq = dapl_srq_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_srq *srq = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_SRQ);
 
 	if (!srq)
 		return dapl_object_disown(handle, DAT_HANDLE_TYPE_SRQ, DAPL_BAD_HANDLE(SRQ));
@@ -127,7 +130,7 @@ DAT_RETURN dapl_srq_free(DAT_SRQ_HANDLE handle)
 }
 
 /* Only its completion shows that a device has taken a buffer. */
-static void catch_up(const struct dapl_srq *srq)
+static void collect_completions(const struct dapl_srq *srq)
 {
 	const struct dapl_evd *last = NULL;
 
@@ -144,20 +147,21 @@ static void catch_up(const struct dapl_srq *srq)
 
 DAT_RETURN dapl_srq_query(DAT_SRQ_HANDLE handle, DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM *param)
 {
-	DAPL_CONTROL();
-	struct dapl_srq *srq = dapl_srq_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_srq *srq = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_SRQ);
 	DAT_IA_HANDLE ia;
 
 	if (!srq)
 		return DAPL_BAD_HANDLE(SRQ);
 	if (!param)
 		return mask ? DAPL_BAD_ARG(3) : DAT_SUCCESS;
-	catch_up(srq);
+	collect_completions(srq);
 	ia = dapl_ia_handle(srq->obj.ia);
 	dapl_lock(&srq->obj.lock);
 	*param = (DAT_SRQ_PARAM){
 		.ia_handle = ia,
-		.srq_state = srq->obj.ia->failed ? DAT_SRQ_STATE_ERROR : DAT_SRQ_STATE_OPERATIONAL,
+		.srq_state = srq->failed || srq->obj.ia->failed ? DAT_SRQ_STATE_ERROR :
+								  DAT_SRQ_STATE_OPERATIONAL,
 		.pz_handle = srq->pz,
 		.max_recv_dtos = (DAT_COUNT)srq->depth,
 		.max_recv_iov = (DAT_COUNT)srq->max_segments,
@@ -172,8 +176,8 @@ DAT_RETURN dapl_srq_query(DAT_SRQ_HANDLE handle, DAT_SRQ_PARAM_MASK mask, DAT_SR
 /* What the device's queue has no room for waits in the backlog, so the device need not resize. */
 DAT_RETURN dapl_srq_resize(DAT_SRQ_HANDLE handle, DAT_COUNT depth)
 {
-	DAPL_CONTROL();
-	struct dapl_srq *srq = dapl_srq_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_srq *srq = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_SRQ);
 	DAT_RETURN ret = DAT_SUCCESS;
 
 	if (!srq)
@@ -194,15 +198,15 @@ DAT_RETURN dapl_srq_resize(DAT_SRQ_HANDLE handle, DAT_COUNT depth)
 
 DAT_RETURN dapl_srq_set_lw(DAT_SRQ_HANDLE handle, DAT_COUNT mark)
 {
-	DAPL_CONTROL();
-	struct dapl_srq *srq = dapl_srq_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_srq *srq = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_SRQ);
 	bool low;
 
 	if (!srq)
 		return DAPL_BAD_HANDLE(SRQ);
 	if (mark < 0 || (uint32_t)mark > srq->depth)
 		return DAPL_BAD_ARG(2);
-	catch_up(srq);
+	collect_completions(srq);
 	dapl_lock(&srq->obj.lock);
 	srq->low_watermark = (uint32_t)mark;
 	low = srq->available < srq->low_watermark;

@@ -17,7 +17,7 @@ struct dapl_srq {
 	DAT_LMR_TRIPLET *iov; /* max_segments for each buffer */
 	uint32_t capacity;
 	uint32_t free;
-	uint32_t backlog; /* the oldest buffer that the transport has not taken from us */
+	uint32_t backlog; /* the oldest buffer that the device has not taken from us */
 	uint32_t backlog_end;
 	uint32_t depth;
 	uint32_t max_segments;
@@ -29,7 +29,8 @@ struct dapl_srq {
 
 	/* Guarded by the control lock. */
 	struct dapl_pz *pz;
-	struct dapl_pool *pool;
+	struct dapl_backend_srq *backend;
+	bool failed;
 	unsigned int users;
 	struct dapl_job low_job;
 };
@@ -48,18 +49,5 @@ bool dapl_srq_cannot_wait(struct dapl_srq *srq);
 bool dapl_srq_grow(struct dapl_srq *srq, uint32_t capacity);
 
 #define DAPL_NO_BUFFER UINT32_MAX
-
-/*
- * Upcalls, with the lock of the receive EVD. A buffer that an EP takes becomes the newest receive
- * in its work queue @wq, and completes from there. If there is no memory for that, the connection
- * breaks.
- */
-
-/* The device has filled the buffer @index. False if it stays in the SRQ. */
-bool dapl_srq_take(struct dapl_wq *wq, uint32_t index);
-/* With the SRQ's lock too: take the oldest one that the transport left with us, if there is one. */
-bool dapl_srq_take_oldest(struct dapl_wq *wq);
-/* With any lock but the SRQ's: the buffer @index went to a connection that is over. */
-void dapl_srq_give_back(struct dapl_srq *srq, uint32_t index);
 
 #endif

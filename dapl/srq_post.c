@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The buffers of a shared receive queue: from their post to the EP that takes them. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "dapl/api.h"
 #include "dapl/post.h"
@@ -24,11 +25,11 @@ bool dapl_srq_grow(struct dapl_srq *srq, uint32_t capacity)
 
 	if (capacity <= srq->capacity)
 		return true;
-	buffers = reallocarray(srq->buffers, capacity, sizeof(*buffers));
+	buffers = realloc(srq->buffers, capacity * sizeof(*buffers));
 	if (!buffers)
 		return false;
 	srq->buffers = buffers;
-	iov = reallocarray(srq->iov, capacity, srq->max_segments * sizeof(*iov));
+	iov = realloc(srq->iov, (size_t)capacity * srq->max_segments * sizeof(*iov));
 	if (!iov)
 		return false;
 	srq->iov = iov;
@@ -41,8 +42,8 @@ bool dapl_srq_grow(struct dapl_srq *srq, uint32_t capacity)
 static void feed(struct dapl_srq *srq)
 {
 	while (srq->backlog != DAPL_NO_BUFFER &&
-	       srq->pool->offer(srq->pool, srq->backlog, iov_of(srq, srq->backlog),
-				srq->buffers[srq->backlog].segments))
+	       srq->backend->post(srq->backend, srq->backlog, iov_of(srq, srq->backlog),
+				  srq->buffers[srq->backlog].segments))
 		srq->backlog = srq->buffers[srq->backlog].next;
 }
 
@@ -69,7 +70,8 @@ static DAT_RETURN post_checked(struct dapl_srq *srq, const struct dapl_post *pos
 		return DAPL_BAD_ARG(3);
 	if (srq->available >= srq->depth)
 		return DAPL_QUEUE_FULL;
-	ret = dapl_post_gather(srq->obj.ia->regions, srq->pz, post, &request, iov_of(srq, index));
+	ret = dapl_post_gather(&srq->obj.ia->regions, srq->pz, DAT_MEM_PRIV_LOCAL_WRITE_FLAG, post,
+			       &request, iov_of(srq, index));
 	if (ret)
 		return ret;
 	srq->free = srq->buffers[index].next;
@@ -94,9 +96,10 @@ static DAT_RETURN post_locked(struct dapl_srq *srq, const struct dapl_post *post
 /* Only the control lock can tell a missing key from a missed one. */
 static DAPL_COLD DAT_RETURN post_again(struct dapl_srq *srq, const struct dapl_post *post)
 {
-	DAPL_CONTROL();
+	DAPL_GUARD(guard);
 
-	return post_locked(srq, post);
+	return dapl_enter(&guard, srq, DAT_HANDLE_TYPE_SRQ) ? post_locked(srq, post) :
+							      DAPL_BAD_HANDLE(SRQ);
 }
 
 DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
@@ -112,13 +115,13 @@ DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT segments, DAT_LMR
 static bool make_room(struct dapl_wq *wq)
 {
 	if (likely(dapl_wq_outstanding(wq) < wq->depth) ||
-	    dapl_wq_resize(wq, 2 * wq->depth, wq->max_segments, true) == DAT_SUCCESS)
+	    dapl_wq_resize(wq, 2 * wq->depth, 0, wq->max_segments, false) == DAT_SUCCESS)
 		return true;
 	dapl_wq_overrun(wq);
 	return false;
 }
 
-static void move_to(struct dapl_wq *wq, uint32_t index)
+static uint32_t move_to(struct dapl_wq *wq, uint32_t index)
 {
 	const uint32_t seq = dapl_load(&wq->head);
 	struct dapl_srq *srq = wq->srq;
@@ -126,7 +129,6 @@ static void move_to(struct dapl_wq *wq, uint32_t index)
 	*dapl_wq_slot(wq, seq) = (struct dapl_slot){ .cookie = srq->buffers[index].cookie,
 						     .op = DAPL_OP_RECEIVE,
 						     .flags = wq->slot_flags };
-	dapl_wq_keep(wq, seq, iov_of(srq, index), srq->buffers[index].segments);
 	dapl_store_release(&wq->head, seq + 1);
 
 	free_buffer(srq, index);
@@ -135,24 +137,26 @@ static void move_to(struct dapl_wq *wq, uint32_t index)
 		srq->armed = false;
 		dapl_job_queue(&srq->low_job);
 	}
+	return seq;
 }
 
-bool dapl_srq_take(struct dapl_wq *wq, uint32_t index)
+bool dapl_srq_take(struct dapl_wq *wq, uint32_t index, uint32_t *seq)
 {
 	struct dapl_srq *srq = wq->srq;
 
 	if (!make_room(wq)) {
-		dapl_srq_give_back(srq, index);
+		dapl_srq_give_back(srq->backend, index);
 		return false;
 	}
 	dapl_lock(&srq->obj.lock);
-	move_to(wq, index);
+	*seq = move_to(wq, index);
 	feed(srq);
 	dapl_unlock(&srq->obj.lock);
 	return true;
 }
 
-bool dapl_srq_take_oldest(struct dapl_wq *wq)
+bool dapl_srq_take_oldest(struct dapl_wq *wq, uint32_t *seq, DAT_LMR_TRIPLET *iov,
+			  uint32_t *segments)
 {
 	struct dapl_srq *srq = wq->srq;
 	const uint32_t index = srq->backlog;
@@ -160,14 +164,33 @@ bool dapl_srq_take_oldest(struct dapl_wq *wq)
 	if (index == DAPL_NO_BUFFER || !make_room(wq))
 		return false;
 	srq->backlog = srq->buffers[index].next;
-	move_to(wq, index);
+	*segments = srq->buffers[index].segments;
+	memcpy(iov, iov_of(srq, index), *segments * sizeof(*iov));
+	*seq = move_to(wq, index);
 	return true;
 }
 
-void dapl_srq_give_back(struct dapl_srq *srq, uint32_t index)
+/* The consumer may be freeing the SRQ just now. */
+void dapl_srq_give_back(struct dapl_backend_srq *backend, uint32_t index)
 {
+	struct dapl_srq *srq = __atomic_load_n(&backend->owner, __ATOMIC_RELAXED);
+
+	if (!srq)
+		return;
 	dapl_lock(&srq->obj.lock);
-	if (dapl_object_is(&srq->obj, DAT_HANDLE_TYPE_SRQ))
+	if (dapl_object_is(&srq->obj, DAT_HANDLE_TYPE_SRQ) && srq->backend == backend)
 		enqueue(srq, index);
 	dapl_unlock(&srq->obj.lock);
+}
+
+void dapl_srq_lock(struct dapl_backend_srq *srq)
+{
+	if (srq->owner)
+		dapl_lock(&srq->owner->obj.lock);
+}
+
+void dapl_srq_unlock(struct dapl_backend_srq *srq)
+{
+	if (srq->owner)
+		dapl_unlock(&srq->owner->obj.lock);
 }

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "dapl/wait.h"
+#include "dapl/backend/wait.h"
 
 static struct timespec to_timespec(uint64_t time)
 {
@@ -70,7 +70,7 @@ void dapl_write(int fd, const void *data, size_t size)
 }
 
 /* The type goes first: a cancellation signal already on its way looks at the type alone. */
-struct dapl_cancel dapl_cancel_hold(void)
+struct dapl_cancel dapl_cancel_disable(void)
 {
 	struct dapl_cancel saved;
 
@@ -96,6 +96,6 @@ void dapl_cancel_window(const struct dapl_cancel *saved, void (*block)(void *arg
 	pthread_cleanup_push(cancelled, arg);
 	dapl_cancel_restore(&open);
 	block(arg);
-	dapl_cancel_hold();
+	dapl_cancel_disable();
 	pthread_cleanup_pop(0);
 }

@@ -7,7 +7,7 @@
 /* DAT_WATERMARK_INFINITE is the largest unsigned count. */
 static bool above(const struct dapl_ep *ep, DAT_COUNT mark)
 {
-	return ep->held > (uint32_t)mark;
+	return ep->buffers > (uint32_t)mark;
 }
 
 static void check_watermarks(struct dapl_ep *ep)
@@ -63,32 +63,34 @@ static void leave_srq(const struct dapl_ep *ep)
 		atomic_fetch_sub(&srq->taken, 1);
 }
 
-void dapl_ep_hold(struct dapl_ep *ep, struct dapl_event *event)
+void dapl_ep_count_buffer(struct dapl_ep *ep, struct dapl_event *event)
 {
 	if (!event || ep->wq[DAPL_RECEIVES].evd->discards) {
 		leave_srq(ep);
 		return;
 	}
-	event->marks |= DAPL_EVENT_HELD;
-	ep->held++;
+	event->marks |= DAPL_EVENT_COUNTED;
+	ep->buffers++;
 	if (event->data.dto_completion_event_data.status == DAT_DTO_SUCCESS)
 		check_watermarks(ep);
 }
 
-void dapl_ep_let_go(struct dapl_ep *ep)
+void dapl_ep_uncount_buffer(struct dapl_ep *ep)
 {
-	ep->held--;
+	ep->buffers--;
 	leave_srq(ep);
 }
 
-void dapl_ep_let_go_all(struct dapl_ep *ep, struct dapl_evd *evd)
+void dapl_ep_uncount_buffers(struct dapl_ep *ep, struct dapl_evd *evd)
 {
 	dapl_evd_lock(evd);
-	for (struct dapl_event *event = evd->next; event < evd->end && ep->held; event++) {
-		if ((event->marks & DAPL_EVENT_HELD) &&
-		    event->data.dto_completion_event_data.ep_handle == ep) {
-			event->marks &= ~(uint32_t)DAPL_EVENT_HELD;
-			dapl_ep_let_go(ep);
+	for (struct dapl_event *event = evd->next; event < evd->end && (!ep || ep->buffers);
+	     event++) {
+		struct dapl_ep *owner = event->data.dto_completion_event_data.ep_handle;
+
+		if ((event->marks & DAPL_EVENT_COUNTED) && (!ep || owner == ep)) {
+			event->marks &= ~(uint32_t)DAPL_EVENT_COUNTED;
+			dapl_ep_uncount_buffer(owner);
 		}
 	}
 	dapl_unlock(&evd->obj.lock);
@@ -96,8 +98,8 @@ void dapl_ep_let_go_all(struct dapl_ep *ep, struct dapl_evd *evd)
 
 DAT_RETURN dapl_ep_set_watermark(DAT_EP_HANDLE handle, DAT_COUNT soft, DAT_COUNT hard)
 {
-	DAPL_CONTROL();
-	struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	struct dapl_wq *wq;
 
 	if (!ep)
@@ -125,8 +127,8 @@ DAT_RETURN dapl_ep_set_watermark(DAT_EP_HANDLE handle, DAT_COUNT soft, DAT_COUNT
 /* Messages arrive in order, so the buffers always span as many messages as they number. */
 DAT_RETURN dapl_ep_recv_query(DAT_EP_HANDLE handle, DAT_COUNT *allocated, DAT_COUNT *span)
 {
-	DAPL_CONTROL();
-	const struct dapl_ep *ep = dapl_ep_get(handle, NULL);
+	DAPL_GUARD(guard);
+	const struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
 	const struct dapl_wq *wq;
 	DAT_COUNT count;
 
@@ -135,7 +137,7 @@ DAT_RETURN dapl_ep_recv_query(DAT_EP_HANDLE handle, DAT_COUNT *allocated, DAT_CO
 	wq = &ep->wq[DAPL_RECEIVES];
 	dapl_evd_lock(wq->evd);
 	dapl_evd_drain(wq->evd);
-	count = (DAT_COUNT)(dapl_wq_outstanding(wq) + (wq->srq ? ep->held : 0));
+	count = (DAT_COUNT)(dapl_wq_outstanding(wq) + (wq->srq ? ep->buffers : 0));
 	dapl_evd_unlock(wq->evd);
 	if (allocated)
 		*allocated = count;

@@ -13,7 +13,8 @@ static bool waiting_receives_fit(const struct dapl_wq *wq, uint32_t depth, uint3
 	return dapl_wq_outstanding(wq) <= depth;
 }
 
-DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segments, bool keeps_iov)
+DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t spare, uint32_t max_segments,
+			  bool keeps_iov)
 {
 	const size_t iov_size = keeps_iov ? max_segments * sizeof(*wq->iov) : 0;
 	struct dapl_wq grown = { .max_segments = max_segments };
@@ -23,7 +24,7 @@ DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segme
 		return DAT_SUCCESS;
 	if (!waiting_receives_fit(wq, depth, max_segments))
 		return DAPL_BAD_STATE(EP_RECV_WATERMARK);
-	while (capacity < depth)
+	while (capacity < depth + spare)
 		capacity *= 2;
 	grown.mask = (uint32_t)capacity - 1;
 	grown.slots = malloc(capacity * (sizeof(*wq->slots) + sizeof(*wq->extras) + iov_size));
@@ -37,7 +38,8 @@ DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segme
 
 		*dapl_wq_slot(&grown, seq) = *slot;
 		grown.extras[seq & grown.mask] = wq->extras[seq & wq->mask];
-		dapl_wq_keep(&grown, seq, dapl_wq_iov(wq, seq), slot->segments);
+		memcpy(dapl_wq_iov(&grown, seq), dapl_wq_iov(wq, seq),
+		       slot->segments * sizeof(*wq->iov));
 	}
 	free(wq->slots);
 	wq->slots = grown.slots;
@@ -63,9 +65,11 @@ static struct dapl_event *report_slot(struct dapl_wq *wq, const struct dapl_slot
 		return NULL;
 	if (slot->status || !(slot->flags & DAPL_SLOT_QUIET))
 		wq->evd->news = true;
-	event = dapl_evd_push(wq->evd);
-	if (!event)
+	if (!dapl_evd_can_push(wq->evd)) {
+		dapl_no_memory("queue an event on an EVD that has overflowed");
 		return NULL;
+	}
+	event = wq->evd->end++;
 	if (slot->op == DAPL_OP_BIND) {
 		*event = (struct dapl_event){
 			.number = DAT_RMR_BIND_COMPLETION_EVENT,
@@ -111,17 +115,34 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 	if (slot->op == DAPL_OP_BIND)
 		dapl_binding_complete(extra->binding, !slot->status);
 	if (wq->counts)
-		dapl_ep_hold(wq->ep, event);
+		dapl_ep_count_buffer(wq->ep, event);
 	if (!slot->status && wq == &wq->ep->wq[DAPL_RECEIVES])
 		count_receive(wq, slot);
 	dapl_store_release(&wq->tail, tail + 1);
+}
+
+/*
+ * If the EVD cannot grow, completions stay in their slots until the consumer has emptied it. Posts
+ * then find the queue full, and nothing is lost.
+ */
+static bool may_retire(struct dapl_wq *wq)
+{
+	if (wq->deferred || !wq->waiting || dapl_list_linked(&wq->stalled_link) ||
+	    !dapl_wq_slot(wq, dapl_load(&wq->tail))->done)
+		return false;
+	if (dapl_evd_can_push(wq->evd))
+		return true;
+	dapl_list_add(&wq->evd->stalled, &wq->stalled_link);
+	atomic_fetch_or(&wq->evd->pending_work, DAPL_EVD_STALLED);
+	return false;
 }
 
 static void advance(struct dapl_wq *wq)
 {
 	const bool had_failed = wq->failed;
 
-	while (!wq->held && wq->waiting && dapl_wq_slot(wq, dapl_load(&wq->tail))->done)
+	dapl_assert_held(&wq->evd->obj.lock);
+	while (may_retire(wq))
 		retire_oldest(wq, true);
 
 	if (wq->draining && (int32_t)(dapl_load(&wq->tail) - wq->drain_to) >= 0) {
@@ -130,20 +151,64 @@ static void advance(struct dapl_wq *wq)
 	}
 	if (wq->failed != had_failed)
 		dapl_job_queue(&wq->ep->job);
-	wq->careful = wq->held || wq->waiting || wq->counts || wq->draining || wq->failed;
+	wq->slow_path = wq->deferred || wq->waiting || wq->counts || wq->draining || wq->failed;
+}
+
+void dapl_wq_resume_stalled(struct dapl_evd *evd)
+{
+	struct dapl_list *node;
+
+	while (dapl_evd_can_push(evd) && (node = dapl_list_pop(&evd->stalled)))
+		advance(container_of(node, struct dapl_wq, stalled_link));
+	if (dapl_list_empty(&evd->stalled))
+		atomic_fetch_and(&evd->pending_work, ~(unsigned int)DAPL_EVD_STALLED);
+}
+
+uint32_t dapl_wq_oldest(const struct dapl_wq *wq)
+{
+	return dapl_load(&wq->tail);
+}
+
+bool dapl_wq_may_be_idle(const struct dapl_wq *wq)
+{
+	bool idle;
+
+	dapl_evd_lock(wq->evd);
+	idle = dapl_wq_outstanding(wq) <= wq->unsignalled;
+	for (uint32_t seq = dapl_load(&wq->tail); idle && seq != dapl_load_acquire(&wq->head);
+	     seq++)
+		idle = dapl_wq_slot(wq, seq)->flags & DAPL_SLOT_SUPPRESS;
+	dapl_unlock(&wq->evd->obj.lock);
+	return idle;
+}
+
+bool dapl_wq_awaits(const struct dapl_wq *wq, uint16_t seq)
+{
+	return (uint16_t)(seq - dapl_load(&wq->tail)) < dapl_wq_outstanding(wq) &&
+	       !dapl_wq_slot(wq, seq)->done;
+}
+
+/* The suppressed requests just before @seq have succeeded, with no completion of their own. */
+static void mark_unsignalled(struct dapl_wq *wq, uint16_t seq)
+{
+	while (wq->unsignalled && dapl_wq_awaits(wq, --seq) &&
+	       (dapl_wq_slot(wq, seq)->flags & DAPL_SLOT_SUPPRESS)) {
+		dapl_wq_slot(wq, seq)->done = true;
+		wq->waiting++;
+	}
 }
 
 /* Some devices complete a send before the RDMA read that was posted ahead of it. */
-void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result)
+void dapl_report_completion(struct dapl_wq *wq, uint16_t seq, struct dapl_result result)
 {
-	const uint16_t position = (uint16_t)(seq - dapl_load(&wq->tail));
 	struct dapl_slot *slot = dapl_wq_slot(wq, seq);
 
-	if (position >= dapl_wq_outstanding(wq) || slot->done)
+	if (!dapl_wq_awaits(wq, seq))
 		return;
+	mark_unsignalled(wq, seq);
 	slot->done = true;
 	slot->status = (uint8_t)result.status;
-	if (slot->op == DAPL_OP_RECEIVE)
+	if (slot->op == DAPL_OP_RECEIVE && !result.status)
 		slot->length = result.length;
 	if (result.op) {
 		slot->op = (uint8_t)result.op;
@@ -159,11 +224,25 @@ void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result)
 	advance(wq);
 }
 
-void dapl_wq_hold(struct dapl_wq *wq, bool held)
+void dapl_wq_defer(struct dapl_wq *wq, bool deferred)
 {
 	dapl_evd_lock(wq->evd);
-	wq->held = held;
+	wq->deferred = deferred;
 	advance(wq);
+	dapl_evd_unlock(wq->evd);
+}
+
+void dapl_wq_forget_completions(struct dapl_wq *wq)
+{
+	dapl_evd_lock(wq->evd);
+	for (uint32_t seq = dapl_load(&wq->tail); wq->waiting; seq++) {
+		struct dapl_slot *slot = dapl_wq_slot(wq, seq);
+
+		wq->waiting -= slot->done;
+		slot->done = false;
+		slot->status = DAT_DTO_SUCCESS;
+	}
+	wq->failure.status = DAT_DTO_SUCCESS;
 	dapl_evd_unlock(wq->evd);
 }
 
@@ -190,10 +269,11 @@ void dapl_wq_flush(struct dapl_wq *wq, bool report)
 {
 	while (dapl_wq_outstanding(wq))
 		retire_oldest(wq, report);
-	wq->held = false;
+	dapl_list_del(&wq->stalled_link);
+	wq->deferred = false;
 	wq->draining = false;
 	wq->failed = false;
 	wq->failure.status = DAT_DTO_SUCCESS;
 	wq->overrun = false;
-	wq->careful = wq->counts;
+	wq->slow_path = wq->counts;
 }

@@ -28,21 +28,6 @@ union dapl_slot_extra {
 	struct dapl_binding *binding;
 };
 
-/* How a post ended. All but @status concerns receives only. */
-struct dapl_result {
-	DAT_DTO_COMPLETION_STATUS status;
-	uint32_t length;
-	enum dapl_op op; /* if it is more than a plain receive, which brought @data */
-	uint32_t data;
-};
-
-/* A range in which a plain post is known to pass every check. */
-struct dapl_shortcut {
-	uint64_t start;
-	uint64_t size;
-	DAT_LMR_CONTEXT key;
-};
-
 /*
  * A ring with one producer, who has the EP's lock, and one consumer, who has the EVD's. The
  * counters run freely, and a slot's number is the value that head had when it was posted.
@@ -53,6 +38,7 @@ struct dapl_wq {
 	union dapl_slot_extra *extras;
 	uint32_t mask;
 	uint32_t depth;
+	uint32_t unsignalled; /* the QP's: see struct dapl_qp */
 	uint32_t max_segments;
 	DAT_LMR_TRIPLET *iov; /* max_segments for each slot; receives only */
 	struct dapl_ep *ep;
@@ -61,27 +47,30 @@ struct dapl_wq {
 
 	/* The producer's. */
 	_Atomic uint32_t head;
-	uint32_t room;	    /* depth while posts may go ahead without the control lock, or else 0 */
-	uint8_t slot_flags; /* what every slot gets */
-	struct dapl_shortcut shortcut;
+	bool open;	     /* posts may go ahead without the control lock */
+	uint32_t plain_room; /* depth while they may take the short way too, or else 0 */
+	uint8_t slot_flags;  /* what every slot gets */
 
 	/* The consumer's. */
 	_Atomic uint32_t tail;
-	uint32_t careful; /* not 0 while any of the next four is */
-	uint32_t waiting; /* slots that are done */
-	bool held;	  /* nothing may complete before the connection is announced */
-	bool counts;	  /* the EP holds each buffer until it is dequeued */
-	bool draining;	  /* tell the EP when tail reaches drain_to */
+	uint32_t slow_path; /* not 0 while waiting, deferred, counts, draining or failed is set */
+	uint32_t waiting;   /* slots that are done, and not retired */
+	bool deferred;	    /* no slot may retire, as before the connection is announced */
+	bool counts;	    /* each receive counts against the EP's watermarks until its dequeue */
+	bool draining;	    /* tell the EP when tail reaches drain_to */
 	uint32_t drain_to;
-	uint64_t successes;	  /* of receives, and their bytes are below */
+	uint64_t successes;	  /* of receives */
 	bool failed;		  /* a post has failed or was flushed: the EP's job looks into it */
 	struct dapl_slot failure; /* the first post that failed of itself, if its status is not 0 */
-	bool overrun; /* the EP took more buffers than it may: its job breaks the connection */
-	uint64_t bytes;
+	bool overrun;	/* the EP took more buffers than it may: its job breaks the connection */
+	uint64_t bytes; /* received; apart from successes, or compilers join them in slow vector
+			   code */
+	struct dapl_list stalled_link;
 };
 
-/* Set the size. Receives that are waiting move over, or else the call fails. */
-DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t max_segments,
+/* Set the size, with @spare slots beyond @depth. Receives that are waiting move over, or else the
+ * call fails. */
+DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t spare, uint32_t max_segments,
 			  bool keeps_iov);
 void dapl_wq_fini(struct dapl_wq *wq);
 
@@ -95,17 +84,6 @@ static DAPL_INLINE DAT_LMR_TRIPLET *dapl_wq_iov(const struct dapl_wq *wq, uint32
 	return &wq->iov[(size_t)(seq & wq->mask) * wq->max_segments];
 }
 
-/* Remember a receive's segments in its slot. */
-static DAPL_INLINE void dapl_wq_keep(struct dapl_wq *wq, uint32_t seq, const DAT_LMR_TRIPLET *iov,
-				     uint32_t segments)
-{
-	DAT_LMR_TRIPLET *kept = dapl_wq_iov(wq, seq);
-
-	dapl_wq_slot(wq, seq)->segments = (uint8_t)segments;
-	for (uint32_t i = 0; i < segments; i++)
-		kept[i] = iov[i];
-}
-
 static inline uint32_t dapl_wq_outstanding(const struct dapl_wq *wq)
 {
 	const uint32_t tail = dapl_load_acquire(&wq->tail);
@@ -113,27 +91,29 @@ static inline uint32_t dapl_wq_outstanding(const struct dapl_wq *wq)
 	return dapl_load_acquire(&wq->head) - tail;
 }
 
-/* These three need the EP's lock. */
+/* These two need the EP's lock. */
 
-static DAPL_INLINE bool dapl_wq_has_room_at(const struct dapl_wq *wq, uint32_t head)
+static inline bool dapl_wq_has_room(const struct dapl_wq *wq)
 {
-	return dapl_load_acquire(&wq->tail) + wq->depth != head;
+	return dapl_wq_outstanding(wq) < wq->depth;
 }
 
-static DAPL_INLINE bool dapl_wq_has_room(const struct dapl_wq *wq)
-{
-	return dapl_wq_has_room_at(wq, dapl_load(&wq->head));
-}
-
-/* The slot is published first: its completion may be polled before the transport returns. */
+/* The slot is published first: its completion may be polled before the device returns. */
 static DAPL_INLINE void dapl_wq_fill(struct dapl_wq *wq, uint32_t head, struct dapl_slot slot)
 {
 	*dapl_wq_slot(wq, head) = slot;
 	dapl_store_release(&wq->head, head + 1);
 }
 
-/* Keep completions back, or let them through. This takes the EVD's lock. */
-void dapl_wq_hold(struct dapl_wq *wq, bool held);
+/* With the control lock: might all that is outstanding have finished, with no completion? */
+bool dapl_wq_may_be_idle(const struct dapl_wq *wq);
+
+/* These two take the EVD's lock. */
+
+/* Keep completions back, or let them through. */
+void dapl_wq_defer(struct dapl_wq *wq, bool deferred);
+/* The deferred completions came from a QP that never connected: its posts are to be made again. */
+void dapl_wq_forget_completions(struct dapl_wq *wq);
 
 /* The rest need the EVD's lock. */
 
@@ -143,9 +123,8 @@ void dapl_wq_overrun(struct dapl_wq *wq);
 void dapl_wq_drain(struct dapl_wq *wq);
 /* Complete all that is left, and start afresh. With @report false, only successes have events. */
 void dapl_wq_flush(struct dapl_wq *wq, bool report);
-
-/* Upcall: the post whose number ends in the 16 bits @seq has ended. */
-void dapl_wq_finish(struct dapl_wq *wq, uint16_t seq, struct dapl_result result);
+/* The consumer has made room in @evd, which could not grow. */
+void dapl_wq_resume_stalled(struct dapl_evd *evd);
 
 static DAPL_INLINE void dapl_dto_data(DAT_EVENT_DATA *data, struct dapl_ep *ep,
 				      const struct dapl_slot *slot,
@@ -167,78 +146,6 @@ static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep 
 	event->number = DAT_DTO_COMPLETION_EVENT;
 	event->marks = 0;
 	dapl_dto_data(&event->data, ep, slot, status, length);
-}
-
-/* Is nothing unusual going on, and is the post @seq the oldest? Then it is at @tail. */
-static DAPL_INLINE bool dapl_wq_in_turn(const struct dapl_wq *wq, uint16_t seq, uint32_t *tail)
-{
-	if (unlikely(wq->careful))
-		return false;
-	/* Pairs with the post's store of head: a device's queues order nothing in C's eyes. */
-	(void)dapl_load_acquire(&wq->head);
-	*tail = dapl_load(&wq->tail);
-	return likely((uint16_t)*tail == seq);
-}
-
-static DAPL_INLINE uint32_t dapl_wq_moved(struct dapl_wq *wq, const struct dapl_slot *slot,
-					  const uint32_t *received)
-{
-	uint32_t length;
-
-	if (unlikely(slot->op != DAPL_OP_RECEIVE))
-		return slot->length;
-	length = *received;
-	wq->successes++;
-	wq->bytes += length;
-	return length;
-}
-
-/* Upcall: dapl_wq_finish() for a success, with the usual case inline. */
-static DAPL_INLINE void dapl_wq_succeed(struct dapl_wq *wq, uint16_t seq, uint32_t received)
-{
-	struct dapl_evd *evd = wq->evd;
-	const struct dapl_slot *slot;
-	uint32_t tail;
-
-	if (!dapl_wq_in_turn(wq, seq, &tail))
-		goto slowly;
-	slot = dapl_wq_slot(wq, tail);
-	if (likely(!slot->flags)) {
-		if (unlikely(evd->end == evd->limit))
-			goto slowly;
-		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS,
-			       dapl_wq_moved(wq, slot, &received));
-		evd->news = true;
-	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
-		goto slowly;
-	}
-	dapl_store_release(&wq->tail, tail + 1);
-	return;
-
-slowly:
-	dapl_wq_finish(wq, seq, (struct dapl_result){ .length = received });
-}
-
-/* Upcall, from a CQ's dequeue(): the same, straight into the consumer's @event. False does nothing.
- */
-static DAPL_INLINE bool dapl_wq_succeed_into(struct dapl_wq *wq, uint16_t seq,
-					     const uint32_t *received, struct dapl_evd *evd,
-					     DAT_EVENT *event)
-{
-	const struct dapl_slot *slot;
-	uint32_t tail;
-
-	if (!dapl_wq_in_turn(wq, seq, &tail))
-		return false;
-	slot = dapl_wq_slot(wq, tail);
-	if (unlikely(slot->flags))
-		return false;
-	event->event_number = DAT_DTO_COMPLETION_EVENT;
-	event->evd_handle = evd;
-	dapl_dto_data(&event->event_data, wq->ep, slot, DAT_DTO_SUCCESS,
-		      dapl_wq_moved(wq, slot, received));
-	dapl_store_release(&wq->tail, tail + 1);
-	return true;
 }
 
 #endif

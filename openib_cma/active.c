@@ -1,62 +1,110 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: address, route, request, and the peer's answer. */
 #include <netinet/ip.h>
-#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "openib_cma/cma.h"
 
-/* The InfiniBand CM's reasons for a reject: no listener, or the other end's software. */
+/* The InfiniBand CM's reasons for a reject. */
 enum {
 	IB_NO_SERVICE = 8,
+	IB_STALE_CONNECTION = 10, /* the peer's host still knows our QP's number from an old one */
 	IB_CONSUMER_REJECT = 28
 };
 
-/* A host that drops this many SYNs, over about a minute, is unreachable. */
-enum {
-	PROBE_SYNS = 5
-};
-
-/*
- * NetPIPE connects while its server is still on the way to listen. So the lack of a listener is
- * final only after pauses of 32, 64 and 128 ms.
- */
-#define FIRST_PAUSE (32 * DAPL_MSEC)
-enum {
-	PAUSES = 3
-};
-
-static enum dapl_verdict give_up(struct cma_conn *conn, const char *step, int error)
+enum dapl_cm_event_type cma_connect_failed(struct cma_id *id, const char *step, int error)
 {
+	if (error == ECONNREFUSED)
+		return DAPL_CM_NO_LISTENER;
+	if (error == ECONNRESET)
+		return DAPL_CM_REFUSED;
 	errno = error;
-	if (error == ECONNREFUSED || error == ECONNRESET)
-		return cma_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-	if (conn->conn.ep && !conn->passive)
+	if (!id->released && !id->passive)
 		dapl_error(
 			"cannot reach %s from %s: %s failed: %m (check the address and the link)",
-			dapl_address_format(&conn->conn.remote).text, conn->conn.hca->device, step);
-	return cma_conn_end(conn, DAT_CONNECTION_EVENT_UNREACHABLE);
+			dapl_address_format(&id->id.remote).text, cma_hca(id)->port.device, step);
+	return DAPL_CM_UNREACHABLE;
 }
 
 /* The source address keeps routing from choosing another device. */
-static enum dapl_verdict resolve_address(struct cma_conn *conn)
+static enum dapl_cm_event_type resolve_address(struct cma_id *id)
 {
-	struct dapl_hca *hca = conn->conn.hca;
-	union dapl_address source = hca->address;
+	union dapl_address source = id->id.cm->address;
 
-	if (rdma_resolve_addr(conn->id, &source.any, &conn->conn.remote.any,
-			      (int)hca->settings.arp_timeout_ms))
-		return give_up(conn, "address resolution", errno);
-	return DAPL_KEEP;
+	if (rdma_resolve_addr(id->rdma, &source.any, &id->id.remote.any,
+			      (int)cma_hca(id)->settings.arp_timeout_ms))
+		return cma_connect_failed(id, "address resolution", errno);
+	return DAPL_CM_NOTHING;
 }
 
-static enum dapl_verdict resolve_route(struct cma_conn *conn)
+static int call_resolve_route(const struct cma_id *id)
 {
-	if (rdma_resolve_route(conn->id, (int)conn->conn.hca->settings.route_timeout_ms))
-		return give_up(conn, "route resolution", errno);
-	return DAPL_KEEP;
+	const int timeout = (int)cma_hca(id)->settings.route_timeout_ms;
+
+	return rdma_resolve_route(id->rdma, timeout) ? errno : 0;
+}
+
+static int call_connect(struct cma_id *id)
+{
+	return rdma_connect(id->rdma, &id->param) ? errno : 0;
+}
+
+/*
+ * On iWARP a route is known at once, and rdma_connect() may make a blocking TCP connection.
+ * Elsewhere it is rdma_resolve_route() that can block, while it waits for ibacm.
+ */
+static void worker_call(struct dapl_worker *worker)
+{
+	struct cma_id *id = container_of(worker, struct cma_id, worker);
+
+	id->worker_error = cma_is_iwarp(id) ? call_connect(id) : call_resolve_route(id);
+}
+
+static const char *worker_step(const struct cma_id *id)
+{
+	return cma_is_iwarp(id) ? "connecting" : "route resolution";
+}
+
+static enum dapl_cm_event_type start_worker(struct cma_id *id)
+{
+	/* The event that answers a call can come before the worker has been joined. */
+	id->worker_wanted = id->worker.running;
+	if (id->worker_wanted || !dapl_worker_start(&id->worker))
+		return DAPL_CM_NOTHING;
+	return cma_connect_failed(id, worker_step(id), errno);
+}
+
+static void worker_done(struct dapl_worker *worker)
+{
+	struct cma_id *id = container_of(worker, struct cma_id, worker);
+
+	if (id->worker_error)
+		cma_report(id, cma_connect_failed(id, worker_step(id), id->worker_error));
+	else
+		cma_report(id,
+			   id->worker_wanted && !id->released ? start_worker(id) : DAPL_CM_NOTHING);
+}
+
+static enum dapl_cm_event_type resolve_route(struct cma_id *id)
+{
+	int error;
+
+	if (!cma_is_iwarp(id))
+		return start_worker(id);
+	error = call_resolve_route(id);
+	return error ? cma_connect_failed(id, "route resolution", error) : DAPL_CM_NOTHING;
+}
+
+enum dapl_cm_event_type cma_send_request(struct cma_id *id)
+{
+	int error;
+
+	id->state = CMA_CONNECTING;
+	if (cma_is_iwarp(id))
+		return start_worker(id);
+	error = call_connect(id);
+	return error ? cma_connect_failed(id, "connecting", error) : DAPL_CM_NOTHING;
 }
 
 /* The service classes of RFC 4594. */
@@ -66,185 +114,109 @@ static uint8_t type_of_service(DAT_QOS qos)
 		return IPTOS_DSCP_EF;
 	if (qos & DAT_QOS_LOW_LATENCY)
 		return IPTOS_DSCP_AF21;
-	return qos & DAT_QOS_HIGH_THROUGHPUT ? IPTOS_DSCP_AF11 : IPTOS_CLASS_CS1;
+	if (qos & DAT_QOS_HIGH_THROUGHPUT)
+		return IPTOS_DSCP_AF11;
+	return qos ? IPTOS_CLASS_CS1 : 0;
 }
 
-void cma_connect(struct dapl_conn *base, struct dapl_private_data data, DAT_QOS qos)
+/* The site's setting wins over the program's wish: it may name the only lossless class. */
+enum dapl_cm_event_type cma_connect(struct dapl_cm_id *base, const struct dapl_conn_param *param)
 {
-	struct cma_conn *conn = to_conn(base);
+	struct cma_id *id = to_id(base);
+	const struct dapl_hca *hca = cma_hca(id);
 
-	conn->tos = qos ? type_of_service(qos) : (uint8_t)base->hca->settings.tos;
-	conn->private_size = (uint8_t)data.size;
-	memcpy(conn->private_data, data.data, data.size);
-	resolve_address(conn);
+	id->tos = hca->settings.tos ? (uint8_t)hca->settings.tos : type_of_service(param->qos);
+	id->worker = (struct dapl_worker){ .control = hca->control,
+					   .call = worker_call,
+					   .done = worker_done };
+	cma_set_param(id, param);
+	return cma_outcome(id, resolve_address(id));
 }
 
-static bool should_retry(struct cma_conn *conn, const struct rdma_cm_event *event,
-			 unsigned int limit)
+static bool should_retry(struct cma_id *id, const struct rdma_cm_event *event, unsigned int limit)
 {
-	return event->status == -ETIMEDOUT && ++conn->retries < limit;
+	return event->status == -ETIMEDOUT && ++id->retries < limit;
 }
 
-enum dapl_verdict cma_on_address(struct cma_conn *conn, const struct rdma_cm_event *event)
+enum dapl_cm_event_type cma_on_address(struct cma_id *id, const struct rdma_cm_event *event)
 {
-	const struct cma_hca *hca = to_hca(conn->conn.hca);
+	const struct dapl_hca *hca = cma_hca(id);
 
-	if (conn->released)
-		return cma_conn_verdict(conn);
+	if (id->released)
+		return DAPL_CM_NOTHING;
 	if (event->event == RDMA_CM_EVENT_ADDR_ERROR) {
-		if (should_retry(conn, event, hca->hca.settings.arp_retries))
-			return resolve_address(conn);
-		return give_up(conn, "address resolution", -event->status);
+		if (should_retry(id, event, hca->settings.arp_retries))
+			return resolve_address(id);
+		return cma_connect_failed(id, "address resolution", -event->status);
 	}
-	if (conn->id->verbs != hca->device->cm_verbs)
-		return give_up(conn, "finding a route through this device", ENETUNREACH);
-	conn->retries = 0;
-	conn->conn.local_port = ntohs(rdma_get_src_port(conn->id));
-	if (conn->tos && rdma_set_option(conn->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &conn->tos,
-					 sizeof(conn->tos)))
-		dapl_warn("cannot set the type of service on %s: %m", hca->hca.device);
-	return resolve_route(conn);
+	if (!id->rdma->verbs ||
+	    strcmp(ibv_get_device_name(id->rdma->verbs->device), hca->port.device))
+		return cma_connect_failed(id, "finding a route through this device", ENETUNREACH);
+	id->retries = 0;
+	id->id.local_qualifier = ntohs(rdma_get_src_port(id->rdma));
+	if (id->tos && rdma_set_option(id->rdma, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &id->tos,
+				       sizeof(id->tos)))
+		dapl_warn("cannot set the type of service on %s: %m", hca->port.device);
+	return resolve_route(id);
 }
 
-static enum dapl_verdict send_request(struct cma_conn *conn)
+enum dapl_cm_event_type cma_on_route(struct cma_id *id, const struct rdma_cm_event *event)
 {
-	const struct dapl_private_data data = { conn->private_data, conn->private_size };
-	struct rdma_conn_param param = cma_conn_param(conn, data);
-
-	if (!conn->pauses && cma_qp_init(conn))
-		return give_up(conn, "setting up the queue pair", errno);
-	if (rdma_connect(conn->id, &param))
-		return give_up(conn, "connecting", errno);
-	conn->state = CMA_CONNECTING;
-	return DAPL_KEEP;
-}
-
-/* The probe's socket is open for as long as its watch has a callback. */
-void cma_probe_stop(struct cma_conn *conn)
-{
-	if (!conn->probe.ready)
-		return;
-	dapl_watch_stop(&conn->probe);
-	close(conn->probe.fd);
-	conn->probe.ready = NULL;
-}
-
-/*
- * The probe stays open until the handshake is over. If it closed before the peer's siw had taken it
- * from the queue, the connect that follows would be refused.
- */
-static void on_probe_answered(struct dapl_watch *watch, uint32_t events)
-{
-	struct cma_conn *conn = container_of(watch, struct cma_conn, probe);
-	socklen_t size = sizeof(int);
-	int error = 0;
-
-	(void)events;
-	getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &size);
-	dapl_watch_stop(watch);
-	if (!conn->released &&
-	    (error ? give_up(conn, "connecting", error) : send_request(conn)) == DAPL_DESTROY)
-		cma_conn_destroy(conn);
-}
-
-/*
- * siw's rdma_connect() makes a blocking TCP connection, so a silent host would stall the event
- * thread for minutes. A connection of our own, which does not block, first finds out if it answers.
- */
-static enum dapl_verdict probe(struct cma_conn *conn)
-{
-	const union dapl_address *source = &conn->conn.hca->address;
-	const union dapl_address *remote = &conn->conn.remote;
-	const int fd = socket(remote->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	const int syns = PROBE_SYNS;
-	int error;
-
-	conn->probe.ready = on_probe_answered;
-	if (fd >= 0 && !setsockopt(fd, IPPROTO_TCP, TCP_SYNCNT, &syns, sizeof(syns)) &&
-	    !bind(fd, &source->any, dapl_address_size(source)) &&
-	    (!connect(fd, &remote->any, dapl_address_size(remote)) || errno == EINPROGRESS) &&
-	    !dapl_watch_start(&conn->probe, fd, EPOLLOUT))
-		return DAPL_KEEP;
-	conn->probe.ready = NULL;
-	error = errno;
-	if (fd >= 0)
-		close(fd);
-	return give_up(conn, "connecting", error);
-}
-
-enum dapl_verdict cma_on_route(struct cma_conn *conn, const struct rdma_cm_event *event)
-{
-	const struct cma_hca *hca = to_hca(conn->conn.hca);
-
-	if (conn->released)
-		return cma_conn_verdict(conn);
+	if (id->released)
+		return DAPL_CM_NOTHING;
 	if (event->event == RDMA_CM_EVENT_ROUTE_ERROR) {
-		if (should_retry(conn, event, hca->hca.settings.route_retries))
-			return resolve_route(conn);
-		return give_up(conn, "route resolution", -event->status);
+		if (should_retry(id, event, cma_hca(id)->settings.route_retries))
+			return resolve_route(id);
+		return cma_connect_failed(id, "route resolution", -event->status);
 	}
-	if (hca->device->siw && !dapl_address_same_host(&conn->conn.remote, &hca->hca.address))
-		return probe(conn);
-	return send_request(conn);
+	if (cma_uses_kernel_tcp(id) && !cma_peer_is_local(id))
+		return cma_tcp_probe(id);
+	return cma_send_request(id);
 }
 
 /* InfiniBand only: the peer has accepted, and waits for our QP. */
-enum dapl_verdict cma_on_response(struct cma_conn *conn, const struct rdma_cm_event *event)
+enum dapl_cm_event_type cma_on_response(struct cma_id *id, const struct rdma_cm_event *event)
 {
-	if (conn->released)
-		return cma_conn_verdict(conn);
-	conn->reads_in = MIN(conn->reads_in, event->param.conn.responder_resources);
-	conn->reads_out = MIN(conn->reads_out, event->param.conn.initiator_depth);
-	if (cma_qp_ready(conn) || (rdma_establish(conn->id) && cma_handshake_failed()))
-		return give_up(conn, "completing the connection", errno);
-	conn->state = CMA_CONNECTED;
-	dapl_ep_established(conn->conn.ep, cma_event_data(event));
-	return DAPL_KEEP;
-}
+	const struct rdma_conn_param *granted = &event->param.conn;
+	int error;
 
-/* An id makes one request. The QP has not left its first state, and keeps its receives. */
-static void ask_again(struct dapl_timer *timer)
-{
-	struct cma_conn *conn = container_of(timer, struct cma_conn, pause);
-	struct rdma_cm_id *id;
-
-	if (conn->released)
-		return;
-	if (rdma_create_id(to_hca(conn->conn.hca)->channel, &id, conn, RDMA_PS_TCP)) {
-		cma_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-		return;
-	}
-	rdma_destroy_id(conn->id);
-	conn->id = id;
-	conn->retries = 0;
-	resolve_address(conn);
+	if (id->released)
+		return DAPL_CM_NOTHING;
+	id->param.responder_resources =
+		MIN(id->param.responder_resources, granted->responder_resources);
+	id->param.initiator_depth = MIN(id->param.initiator_depth, granted->initiator_depth);
+	error = cma_connect_qp(id);
+	if (!error && rdma_establish(id->rdma))
+		error = errno == EINVAL ? ECONNRESET : errno;
+	return error ? cma_connect_failed(id, "completing the connection", error) :
+		       DAPL_CM_ESTABLISHED;
 }
 
 /* The status alone proves nothing: an id that is destroyed unanswered gives the same. */
-enum dapl_verdict cma_on_rejected(struct cma_conn *conn, const struct rdma_cm_event *event)
+enum dapl_cm_event_type cma_on_rejected(struct cma_id *id, const struct rdma_cm_event *event)
 {
 	const struct dapl_private_data data = cma_event_data(event);
-	const bool iwarp = to_hca(conn->conn.hca)->device->iwarp;
+	const bool iwarp = cma_is_iwarp(id);
 
-	if (conn->conn.ep && conn->state == CMA_CONNECTING && !iwarp &&
-	    event->status == IB_NO_SERVICE && conn->pauses < PAUSES) {
-		conn->state = CMA_IDLE;
-		conn->pause.expired = ask_again;
-		dapl_timer_start(&conn->pause, dapl_now() + (FIRST_PAUSE << conn->pauses++));
-		return DAPL_KEEP;
-	}
-	if (!conn->conn.ep || conn->state != CMA_CONNECTING ||
-	    (!iwarp && event->status != IB_CONSUMER_REJECT) || data.size < CMA_REJECT_HEADER_SIZE ||
-	    memcmp(data.data, CMA_REJECT_HEADER, CMA_REJECT_HEADER_SIZE))
-		return cma_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-	conn->state = CMA_CLOSED;
-	dapl_ep_rejected(conn->conn.ep, (struct dapl_private_data){
-						(const char *)data.data + CMA_REJECT_HEADER_SIZE,
-						data.size - CMA_REJECT_HEADER_SIZE });
-	return cma_conn_verdict(conn);
+	if (iwarp ? event->status == -ECONNREFUSED && !data.size :
+		    event->status == IB_NO_SERVICE || event->status == IB_STALE_CONNECTION)
+		return DAPL_CM_NO_LISTENER;
+	if ((iwarp || event->status == IB_CONSUMER_REJECT) && data.size >= CMA_REJECT_HEADER_SIZE &&
+	    !memcmp(data.data, CMA_REJECT_HEADER, CMA_REJECT_HEADER_SIZE))
+		return DAPL_CM_REJECTED;
+	return DAPL_CM_REFUSED;
 }
 
-enum dapl_verdict cma_on_unreachable(struct cma_conn *conn, const struct rdma_cm_event *event)
+struct dapl_private_data cma_reject_data(const struct rdma_cm_event *event)
 {
-	return give_up(conn, "waiting for its answer", event->status < 0 ? -event->status : EPROTO);
+	const struct dapl_private_data data = cma_event_data(event);
+
+	return (struct dapl_private_data){ (const char *)data.data + CMA_REJECT_HEADER_SIZE,
+					   data.size - CMA_REJECT_HEADER_SIZE };
+}
+
+enum dapl_cm_event_type cma_on_unreachable(struct cma_id *id, const struct rdma_cm_event *event)
+{
+	return cma_connect_failed(id, "waiting for its answer",
+				  event->status < 0 ? -event->status : EPROTO);
 }

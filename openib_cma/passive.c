@@ -6,25 +6,25 @@
 
 #include "openib_cma/cma.h"
 
-/* siw shares TCP's ports, and finds out only when it listens that the one it chose is taken. */
 enum {
-	ANY_PORT_TRIES = 64,
 	BACKLOG = 1024
 };
 
-static int listen_once(struct cma_hca *hca, uint16_t port, struct rdma_cm_id **id)
+static int listen_on(const struct cma_cm *cm, uint16_t port, struct rdma_cm_id **out)
 {
-	union dapl_address address = hca->hca.address;
+	union dapl_address address = cm->cm.address;
+	struct rdma_cm_id *rdma;
 	int error;
 
 	dapl_address_set_port(&address, port);
-	/* With no context, its own events are taken for no connection's. */
-	if (rdma_create_id(hca->channel, id, NULL, RDMA_PS_TCP))
+	if (rdma_create_id(cm->channel, &rdma, NULL, RDMA_PS_TCP))
 		return errno;
-	if (!rdma_bind_addr(*id, &address.any) && !rdma_listen(*id, BACKLOG))
+	if (!rdma_bind_addr(rdma, &address.any) && !rdma_listen(rdma, BACKLOG)) {
+		*out = rdma;
 		return 0;
+	}
 	error = errno;
-	rdma_destroy_id(*id);
+	rdma_destroy_id(rdma);
 	return error;
 }
 
@@ -39,89 +39,102 @@ static DAT_RETURN not_listening(uint16_t port, int error)
 	return DAPL_ERROR(DAT_CONN_QUAL_UNAVAILABLE, DAT_NO_SUBTYPE);
 }
 
-DAT_RETURN cma_listen(struct dapl_hca *hca, uint16_t port, struct dapl_listener **out)
+/* iWARP may share TCP's ports. Then even one that the kernel has chosen can turn out to be taken.
+ */
+DAT_RETURN cma_listen(struct dapl_cm *cm, DAT_CONN_QUAL qualifier, struct dapl_listener **out)
 {
 	struct cma_listener *listener = calloc(1, sizeof(*listener));
-	int tries = port ? 1 : ANY_PORT_TRIES;
+	const uint16_t port = dapl_qualifier_port(qualifier);
 	int error;
 
 	if (!listener)
 		return dapl_no_memory("listen");
-	do
-		error = listen_once(to_hca(hca), port, &listener->id);
-	while (error == EADDRINUSE && --tries);
+	error = listen_on(to_cm(cm), port, &listener->rdma);
 	if (error) {
 		free(listener);
 		return not_listening(port, error);
 	}
-	listener->listener.port = ntohs(rdma_get_src_port(listener->id));
-	dapl_list_add(&to_hca(hca)->listeners, &listener->link);
+	listener->listener.cm = cm;
+	listener->listener.qualifier =
+		qualifier ? qualifier : ntohs(rdma_get_src_port(listener->rdma));
+	dapl_list_add(&to_cm(cm)->listeners, &listener->link);
 	*out = &listener->listener;
 	return DAT_SUCCESS;
 }
 
-/*
- * The port is free when this returns. It cannot block: the event thread holds an event only while
- * it has the control lock.
- */
+/* This cannot block: the event thread has an unacked event only while it has the control lock. */
 void cma_unlisten(struct dapl_listener *base)
 {
 	struct cma_listener *listener = container_of(base, struct cma_listener, listener);
 
-	rdma_destroy_id(listener->id);
+	if (listener->rdma)
+		rdma_destroy_id(listener->rdma);
 	dapl_list_del(&listener->link);
 	free(listener);
 }
 
-static struct dapl_sp *service_point(const struct cma_hca *hca, const struct rdma_cm_id *id)
+void cma_listen_again(struct cma_cm *cm)
 {
-	dapl_list_for_each(node, &hca->listeners) {
-		const struct cma_listener *listener = container_of(node, struct cma_listener, link);
+	dapl_list_for_each(node, &cm->listeners) {
+		struct cma_listener *listener = container_of(node, struct cma_listener, link);
 
-		if (listener->id == id)
-			return listener->listener.sp;
+		if (listener->rdma)
+			rdma_destroy_id(listener->rdma);
+		listener->rdma = NULL;
+		errno = listen_on(cm, dapl_qualifier_port(listener->listener.qualifier),
+				  &listener->rdma);
+		if (errno)
+			dapl_exhausted(DAT_RESOURCE_DEVICE,
+				       "listen again where the address has moved");
+	}
+}
+
+struct dapl_listener *cma_find_listener(const struct cma_cm *cm, const struct rdma_cm_id *rdma)
+{
+	dapl_list_for_each(node, &cm->listeners) {
+		struct cma_listener *listener = container_of(node, struct cma_listener, link);
+
+		if (listener->rdma == rdma)
+			return &listener->listener;
 	}
 	return NULL;
 }
 
-enum dapl_verdict cma_on_request(struct cma_conn *conn, const struct rdma_cm_event *event)
+enum dapl_cm_event_type cma_on_request(struct cma_id *id, const struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *asked = &event->param.conn;
-	const struct cma_hca *hca = to_hca(conn->conn.hca);
-	struct dapl_sp *sp = service_point(hca, event->listen_id);
+	const DAT_IA_ATTR *limits = &cma_hca(id)->attr;
 
-	conn->id = event->id;
-	conn->id->context = conn;
-	conn->passive = true;
-	conn->reads_in =
-		(uint8_t)MIN(asked->responder_resources, hca->hca.attr.max_rdma_read_per_ep_in);
-	conn->reads_out =
-		(uint8_t)MIN(asked->initiator_depth, hca->hca.attr.max_rdma_read_per_ep_out);
-	dapl_address_copy(&conn->conn.remote, rdma_get_peer_addr(conn->id));
-	/* Destroying the id refuses the request, with no header to pass it off as the consumer's.
-	 */
-	return sp && dapl_sp_requested(sp, &conn->conn, cma_event_data(event)) ? DAPL_KEEP :
-										 DAPL_DESTROY;
+	id->rdma = event->id;
+	id->rdma->context = id;
+	id->passive = true;
+	id->param.responder_resources =
+		(uint8_t)MIN(asked->responder_resources, limits->max_rdma_read_per_ep_in);
+	id->param.initiator_depth =
+		(uint8_t)MIN(asked->initiator_depth, limits->max_rdma_read_per_ep_out);
+	dapl_address_copy(&id->id.remote, rdma_get_peer_addr(id->rdma));
+	id->id.remote_qualifier = dapl_address_port(&id->id.remote);
+	return DAPL_CM_REQUEST;
 }
 
-void cma_accept(struct dapl_conn *base, struct dapl_private_data data)
+enum dapl_cm_event_type cma_accept(struct dapl_cm_id *base, const struct dapl_conn_param *param)
 {
-	struct cma_conn *conn = to_conn(base);
-	struct rdma_conn_param param = cma_conn_param(conn, data);
+	struct cma_id *id = to_id(base);
 
-	conn->state = CMA_ACCEPTING;
-	if (cma_qp_init(conn) || cma_qp_ready(conn) || rdma_accept(conn->id, &param)) {
-		dapl_log(DAPL_LOG_CM, "cannot accept %s: %m",
-			 dapl_address_format(&base->remote).text);
-		cma_conn_end(conn, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
-	}
+	cma_set_param(id, param);
+	id->state = CMA_ACCEPTING;
+	errno = cma_uses_kernel_tcp(id) ? cma_tcp_defer_sends(id) : cma_connect_qp(id);
+	if (!errno && !rdma_accept(id->rdma, &id->param))
+		return cma_outcome(id, DAPL_CM_NOTHING);
+	dapl_log(DAPL_LOG_CM, "cannot accept %s: %m", dapl_address_format(&base->remote).text);
+	return cma_outcome(id, DAPL_CM_REFUSED);
 }
 
 /* If this fails, the peer has given up already. */
-void cma_reject(struct dapl_conn *base, struct dapl_private_data data)
+void cma_reject(struct dapl_cm_id *base, struct dapl_private_data data)
 {
 	char message[CMA_REJECT_HEADER_SIZE + DAPL_MAX_PRIVATE_DATA] = CMA_REJECT_HEADER;
 
 	memcpy(message + CMA_REJECT_HEADER_SIZE, data.data, data.size);
-	rdma_reject(to_conn(base)->id, message, (uint8_t)(CMA_REJECT_HEADER_SIZE + data.size));
+	rdma_reject(to_id(base)->rdma, message, (uint8_t)(CMA_REJECT_HEADER_SIZE + data.size));
 }

@@ -1,50 +1,59 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: its request, and the peer's answer. */
 #include <ifaddrs.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "shm/shm.h"
-
-/* A connecting side holds no port. It reports a number from TCP's ephemeral range all the same. */
-enum {
-	FIRST_LOCAL_PORT = 32768,
-	LOCAL_PORTS = 28232
-};
+#include "shm/cm.h"
 
 /*
- * Programs announce a qualifier and only then listen on it, and get away with that because a device
- * takes a while to connect. So a refusal is final only after pauses of 1, 2, ... 32 ms.
+ * A connect makes its rings at once, so that a limit fails the call itself. But their file takes a
+ * descriptor until the request is sent, so beyond this many a connect makes them only then.
  */
 enum {
-	KNOCKS = 7
+	MAX_UNSENT_RINGS = 16
 };
 
-DAT_RETURN shm_conn_create(struct dapl_hca *hca, const union dapl_address *remote,
-			   struct dapl_conn **out)
+static bool create_rings(struct shm_id *id)
 {
+	id->channel.rings = shm_file_create(SHM_FILE_RINGS, &id->rings_fd);
+	if (id->channel.rings)
+		shm_cm_of(id->id.cm)->unsent_rings++;
+	return id->channel.rings;
+}
+
+void shm_close_rings_fd(struct shm_id *id)
+{
+	if (id->rings_fd < 0)
+		return;
+	close(id->rings_fd);
+	id->rings_fd = -1;
+	shm_cm_of(id->id.cm)->unsent_rings--;
+}
+
+DAT_RETURN shm_id_create(struct dapl_cm *base, const union dapl_address *remote,
+			 DAT_CONN_QUAL qualifier, struct dapl_cm_id **out)
+{
+	struct shm_cm *cm = shm_cm_of(base);
 	const int socket = shm_socket_open();
-	struct shm_conn *conn;
+	struct shm_id *id;
 	DAT_RETURN ret;
 
 	if (socket < 0)
 		return dapl_exhausted(DAT_RESOURCE_TEP, "connect");
-	conn = shm_conn_new(shm_hca_of(hca), socket);
-	if (!conn) {
-		close(socket);
+	id = shm_id_new(cm, socket, SHM_ACTIVE);
+	if (!id)
 		return dapl_no_memory("connect");
-	}
-	conn->segment = shm_file_create(SHM_FILE_SEGMENT, &conn->segment_fd);
-	if (!conn->segment) {
+	if (cm->unsent_rings < MAX_UNSENT_RINGS && !create_rings(id)) {
 		ret = dapl_exhausted(DAT_RESOURCE_TEP, "connect");
-		shm_release(&conn->conn);
+		shm_id_destroy(&id->id);
 		return ret;
 	}
-	shm_segment_bind(conn, SHM_ACTIVE);
-	conn->conn.remote = *remote;
-	conn->conn.local_port =
-		(uint16_t)(FIRST_LOCAL_PORT + (shm_hca_of(hca)->probe + conn->id) % LOCAL_PORTS);
-	*out = &conn->conn;
+	/* This side holds no port, and only reports a number. */
+	id->port = shm_next_port(cm);
+	id->id.local_qualifier = id->port;
+	id->id.remote = *remote;
+	id->id.remote_qualifier = qualifier;
+	*out = &id->id;
 	return DAT_SUCCESS;
 }
 
@@ -70,72 +79,63 @@ static bool is_this_host(const union dapl_address *address)
 	return found;
 }
 
-static int request(struct shm_conn *conn)
-{
-	if (!shm_socket_identify(conn))
-		return ECONNREFUSED;
-	if (shm_conn_watch(conn))
-		return errno;
-	return shm_say_more(conn, SHM_REQUEST,
-			    (struct dapl_private_data){ conn->private_data, conn->private_size });
-}
-
-enum dapl_verdict shm_knock(struct shm_conn *conn)
+enum dapl_cm_event_type shm_connect_socket(struct shm_id *id)
 {
 	struct sockaddr_un address;
-	const socklen_t size = shm_socket_address(&address, dapl_address_port(&conn->conn.remote));
+	const socklen_t size =
+		shm_socket_address(&address, dapl_qualifier_port(id->id.remote_qualifier));
 	int error;
 
-	if (!connect(conn->socket, (const struct sockaddr *)&address, size)) {
-		error = request(conn);
-	} else if ((errno == ECONNREFUSED || errno == EAGAIN) && conn->knocks < KNOCKS - 1) {
-		dapl_timer_start(&conn->timer, dapl_now() + (DAPL_MSEC << conn->knocks++));
-		return DAPL_KEEP;
-	} else {
-		error = errno;
+	if (connect(id->channel.socket, (const struct sockaddr *)&address, size)) {
+		if (errno == ECONNREFUSED)
+			return DAPL_CM_NO_LISTENER;
+		return errno == EAGAIN ? shm_id_retry(id, errno) :
+					 shm_id_fail(id, errno, "connect");
 	}
-	close(conn->segment_fd);
-	conn->segment_fd = -1;
-	conn->state = SHM_CONNECTING;
-	if (!error)
-		return DAPL_KEEP;
-	errno = error;
-	if (error == ETOOMANYREFS || error == ENOMEM || error == ENOBUFS || error == ENOSPC)
-		dapl_exhausted(DAT_RESOURCE_TEP, "connect");
-	return shm_conn_end(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+	if (!shm_peer_authenticate(&id->channel))
+		return DAPL_CM_REFUSED;
+	id->state = SHM_ID_AWAITING_CLEAR;
+	error = shm_id_watch(id) ? errno :
+				   shm_send_control(id->channel.socket, SHM_REQUEST_TO_SEND);
+	return error ? shm_id_fail(id, error, "connect") : DAPL_CM_NOTHING;
 }
 
-void shm_connect(struct dapl_conn *base, struct dapl_private_data data, DAT_QOS qos)
+enum dapl_cm_event_type shm_connect(struct dapl_cm_id *base, const struct dapl_conn_param *param)
 {
-	struct shm_conn *conn = shm_conn_of(base);
-
-	(void)qos;
 	if (!is_this_host(&base->remote)) {
 		dapl_error(
 			"cannot reach %s: shm connects only within this host (use an RDMA adapter)",
 			dapl_address_format(&base->remote).text);
-		shm_conn_end(conn, DAT_CONNECTION_EVENT_UNREACHABLE);
-		return;
+		return DAPL_CM_UNREACHABLE;
 	}
-	conn->private_size = (uint16_t)data.size;
-	memcpy(conn->private_data, data.data, data.size);
-	shm_knock(conn);
+	shm_id_keep_private_data(shm_id_of(base), param->data);
+	return shm_connect_socket(shm_id_of(base));
 }
 
-enum dapl_verdict shm_on_accept(struct shm_conn *conn, const struct shm_delivery *delivery)
+enum dapl_cm_event_type shm_on_clear_to_send(struct shm_id *id)
 {
-	shm_start(conn);
+	if (!id->channel.rings && !create_rings(id))
+		return shm_id_fail(id, errno, "connect");
+	id->state = SHM_ID_SENDING_REQUEST;
+	return shm_send_request(id);
+}
+
+enum dapl_cm_event_type shm_send_request(struct shm_id *id)
+{
+	const int error = shm_send_handshake(id, SHM_REQUEST);
+
+	if (error)
+		return error == ETOOMANYREFS ? shm_id_retry(id, error) :
+					       shm_id_fail(id, error, "connect");
+	shm_close_rings_fd(id);
+	id->state = SHM_ID_AWAITING_ANSWER;
+	return DAPL_CM_NOTHING;
+}
+
+enum dapl_cm_event_type shm_on_accept(struct shm_id *id)
+{
+	shm_qp_connect(shm_qp_of(id->id.qp), &id->channel);
 	/* If the peer has gone by now, end of file follows. */
-	shm_say(conn, SHM_READY);
-	conn->state = SHM_CONNECTED;
-	dapl_ep_established(conn->conn.ep, shm_private_data(delivery));
-	if (dapl_load(&conn->broken))
-		dapl_job_queue(&conn->job);
-	return DAPL_KEEP;
-}
-
-enum dapl_verdict shm_on_reject(struct shm_conn *conn, const struct shm_delivery *delivery)
-{
-	dapl_ep_rejected(conn->conn.ep, shm_private_data(delivery));
-	return shm_conn_verdict(conn);
+	shm_send_control(id->channel.socket, SHM_READY);
+	return shm_id_established(id);
 }

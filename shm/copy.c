@@ -12,7 +12,7 @@
 	} while (0)
 
 /* memcpy() stores in any order, and some bytes twice. So the tail goes up in aligned steps. */
-void shm_place_slowly(uint8_t *to, const uint8_t *from, size_t size)
+void shm_place_slow(uint8_t *to, const uint8_t *from, size_t size)
 {
 	size_t done = size > SHM_TAIL ? size - SHM_TAIL : 0;
 
@@ -38,8 +38,7 @@ static DAT_LMR_TRIPLET next_run(const DAT_LMR_TRIPLET **iov, uint32_t *position,
 {
 	DAT_LMR_TRIPLET run;
 
-	while (*position >= (*iov)->segment_length)
-		*position -= (*iov)++->segment_length;
+	*iov = shm_segment_at(*iov, position);
 	run = **iov;
 	run.virtual_address += *position;
 	run.segment_length = MIN(run.segment_length - *position, size);

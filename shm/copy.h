@@ -5,14 +5,14 @@
 
 #include <string.h>
 
-#include "dapl/base.h"
+#include "dapl/backend/base.h"
 
 /* Programs spin on a flag in the last bytes of a message, and then clear it. */
 enum {
 	SHM_TAIL = 8
 };
 
-void shm_place_slowly(uint8_t *to, const uint8_t *from, size_t size);
+void shm_place_slow(uint8_t *to, const uint8_t *from, size_t size);
 
 /* As memcpy(), but the tail lands last, and once. */
 static DAPL_INLINE void shm_place(uint64_t address, const uint8_t *from, size_t size)
@@ -20,11 +20,19 @@ static DAPL_INLINE void shm_place(uint64_t address, const uint8_t *from, size_t 
 	uint64_t word;
 
 	if (size != sizeof(word) || address % sizeof(word)) {
-		shm_place_slowly((uint8_t *)(uintptr_t)address, from, size);
+		shm_place_slow((uint8_t *)(uintptr_t)address, from, size);
 		return;
 	}
 	memcpy(&word, from, sizeof(word));
 	dapl_store_release((_Atomic uint64_t *)(uintptr_t)address, word);
+}
+
+/* The segment that holds byte @position of the segments, which becomes the offset in it. */
+static inline const DAT_LMR_TRIPLET *shm_segment_at(const DAT_LMR_TRIPLET *iov, uint32_t *position)
+{
+	while (*position >= iov->segment_length)
+		*position -= iov++->segment_length;
+	return iov;
 }
 
 /* These start at @position in the segments, which must hold @size bytes from there. */

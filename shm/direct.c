@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Cross-memory access: one copy between two processes, with no help from the other. */
+/* Direct access: one copy between two processes, a piece at a time, with no help from the other. */
 #include <sys/param.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "shm/copy.h"
-#include "shm/shm.h"
+#include "shm/qp.h"
 
 /*
  * The kernel copies each local vector by itself. On x86 those copies land in order, so one call can
@@ -16,217 +16,207 @@
 #define COPIES_LAND_IN_ORDER false
 #endif
 
-/* The kernel moves a little under 2 GiB in one call. */
+/* A system call takes about as long as copying this many bytes. */
 enum {
-	MAX_CALL = 1 << 30
+	CALL_COST = 16 * 1024
 };
 
-struct vectors {
+/* What one system call copies. It lies within one of the peer's segments. */
+struct piece {
+	struct shm_access access; /* for that whole segment */
+	struct iovec remote;
 	unsigned long count;
-	struct iovec iov[DAPL_MAX_SEGMENTS + 2];
+	struct iovec local[DAPL_MAX_SEGMENTS + 2];
 };
 
-static void append(struct vectors *vectors, uint64_t address, size_t size)
+static void append(struct piece *piece, uint64_t address, size_t size)
 {
-	vectors->iov[vectors->count++] = (struct iovec){ (void *)(uintptr_t)address, size };
+	piece->local[piece->count++] = (struct iovec){ (void *)(uintptr_t)address, size };
 }
 
 /* Append bytes [@from, @to) of the segments. */
-static void append_range(struct vectors *vectors, const DAT_LMR_TRIPLET *iov, uint32_t from,
+static void append_range(struct piece *piece, const DAT_LMR_TRIPLET *iov, uint32_t from,
 			 uint32_t to)
 {
 	for (uint64_t start = 0; from < to; start += iov++->segment_length) {
 		const uint32_t end = (uint32_t)MIN(start + iov->segment_length, to);
 
 		if (end > from) {
-			append(vectors, iov->virtual_address + (from - start), end - from);
+			append(piece, iov->virtual_address + (from - start), end - from);
 			from = end;
 		}
 	}
 }
 
-/* A copy between our segments and the peer's. */
-struct transfer {
-	pid_t pid;
-	bool outward;
-	const DAT_LMR_TRIPLET *local;
-	const DAT_LMR_TRIPLET *remote;
-};
-
-static int call(const struct transfer *transfer, const struct vectors *local, uint32_t from,
-		uint32_t to)
+static uint32_t body_length(const struct shm_transfer *transfer)
 {
-	struct vectors remote;
-	ssize_t moved;
+	return transfer->length - MIN(transfer->length, (uint32_t)SHM_TAIL);
+}
 
-	remote.count = 0;
-	append_range(&remote, transfer->remote, from, to);
-	if (transfer->outward)
-		moved = process_vm_writev(transfer->pid, local->iov, local->count, remote.iov,
-					  remote.count, 0);
-	else
-		moved = process_vm_readv(transfer->pid, local->iov, local->count, remote.iov,
-					 remote.count, 0);
-	if (moved == (ssize_t)(to - from))
+/* These two lay out bytes [@from, @to), and return where the piece ends. */
+
+static uint32_t lay_out_write(struct piece *piece, const struct shm_transfer *transfer,
+			      uint32_t from, uint32_t to)
+{
+	const uint32_t length = transfer->length;
+	const uint32_t body = body_length(transfer);
+	const uint32_t overhang =
+		(uint32_t)((transfer->remote->virtual_address + length) % SHM_TAIL);
+	const uint32_t last_word = length - MIN(length, overhang);
+
+	append_range(piece, transfer->local, from, MIN(to, body));
+	if (to < length || (!COPIES_LAND_IN_ORDER && from < body))
+		return MIN(to, body);
+	if (!COPIES_LAND_IN_ORDER)
+		atomic_thread_fence(memory_order_seq_cst);
+	append_range(piece, transfer->local, body, last_word);
+	append_range(piece, transfer->local, last_word, length);
+	return length;
+}
+
+static uint32_t lay_out_read(struct piece *piece, const struct shm_transfer *transfer,
+			     struct shm_progress *progress, uint32_t to)
+{
+	const uint32_t body = body_length(transfer);
+	const uint32_t tail_from = MAX(progress->position, body);
+
+	append_range(piece, transfer->local, progress->position, MIN(to, body));
+	if (to > body)
+		append(piece, (uintptr_t)&progress->tail[tail_from - body], to - tail_from);
+	return to;
+}
+
+static void next_piece(const struct shm_qp *qp, const struct shm_transfer *transfer,
+		       struct shm_progress *progress, struct piece *piece)
+{
+	const uint32_t from = progress->position;
+	uint32_t offset = from;
+	const DAT_LMR_TRIPLET *segment = shm_segment_at(transfer->remote, &offset);
+	uint32_t to = from + MIN(segment->segment_length - offset, (uint32_t)SHM_PIECE);
+
+	piece->count = 0;
+	to = transfer->write ? lay_out_write(piece, transfer, from, to) :
+			       lay_out_read(piece, transfer, progress, to);
+	piece->remote =
+		(struct iovec){ (void *)(uintptr_t)(segment->virtual_address + offset), to - from };
+	piece->access = (struct shm_access){ .key = segment->lmr_context,
+					     .rights = transfer->rights,
+					     .domain = qp->channel.peer.domain,
+					     .qp_number = qp->channel.peer.qp_number,
+					     .address = segment->virtual_address,
+					     .length = segment->segment_length };
+}
+
+static bool peer_is_open(const struct shm_qp *qp)
+{
+	return atomic_load(&qp->rx.ring->state) == SHM_OPEN;
+}
+
+static void end_copy(const struct shm_qp *qp, struct shm_copy *copy, uint32_t key)
+{
+	atomic_fetch_sub(&qp->channel.doorbells->copies[key % SHM_KEYS], 1);
+	atomic_store(&copy->key, 0);
+	if (unlikely(atomic_load(&copy->awaited)))
+		dapl_futex_wake(&copy->key, 1);
+}
+
+/* Pairs with wait_for_copies(): the peer sees that we copy, or we see its revocation or its close.
+ */
+static bool begin_copy(const struct shm_qp *qp, struct shm_copy *copy, const struct piece *piece)
+{
+	const struct shm_key *table = qp->channel.keys->table;
+	const uint32_t key = piece->access.key;
+
+	if (!peer_is_open(qp) || !shm_key_allows(table, &piece->access))
+		return false;
+	copy->remote = piece->remote;
+	dapl_store_release(&copy->key, key);
+	atomic_fetch_add(&qp->channel.doorbells->copies[key % SHM_KEYS], 1);
+	if (peer_is_open(qp) && shm_key_in_force(table, key))
+		return true;
+	end_copy(qp, copy, key);
+	return false;
+}
+
+/*
+ * The call names the peer's event thread, and not its process: an exec() ends that thread before it
+ * replaces the memory, so no copy can reach the new program. Returns 0 or an errno, which is
+ * ECANCELED if the peer has stopped waiting for the copy.
+ */
+static int call_kernel(const struct shm_qp *qp, const struct shm_copy *copy,
+		       const struct piece *piece, bool write)
+{
+	const pid_t thread = (pid_t)qp->channel.peer.thread;
+	const volatile struct iovec *shared = &copy->remote;
+	const ssize_t moved =
+		write ? process_vm_writev(thread, piece->local, piece->count, &copy->remote, 1, 0) :
+			process_vm_readv(thread, piece->local, piece->count, &copy->remote, 1, 0);
+	const bool whole = moved == (ssize_t)piece->remote.iov_len;
+
+	/* A write lands once. A read may hold what the peer has stored since, and is done again. */
+	if (write && whole)
+		return 0;
+	if (shared->iov_base != piece->remote.iov_base || shared->iov_len != piece->remote.iov_len)
+		return ECANCELED;
+	if (whole)
 		return 0;
 	return moved < 0 ? errno : EFAULT;
 }
 
-/* Copy bytes [0, @end), but if that takes several calls leave out the last: @local is set for it.
- */
-static int copy_body(const struct transfer *transfer, uint32_t end, struct vectors *local,
-		     uint32_t *from)
+enum shm_copy_result shm_copy_piece(struct shm_qp *qp, const struct shm_transfer *transfer,
+				    struct shm_progress *progress, uint32_t *cost)
 {
-	for (*from = 0;; *from += MAX_CALL) {
-		int error;
-
-		local->count = 0;
-		append_range(local, transfer->local, *from,
-			     *from + MIN(end - *from, (uint32_t)MAX_CALL));
-		if (end - *from <= MAX_CALL)
-			return 0;
-		error = call(transfer, local, *from, *from + MAX_CALL);
-		if (error)
-			return error;
-	}
-}
-
-static int write_in_order(const struct transfer *transfer, uint32_t length)
-{
-	const uint32_t body = length - MIN(length, (uint32_t)SHM_TAIL);
-	const uint32_t overhang =
-		(uint32_t)((transfer->remote->virtual_address + length) % SHM_TAIL);
-	const uint32_t last_word = length - MIN(length, overhang);
-	struct vectors local;
-	uint32_t from;
-	int error = copy_body(transfer, body, &local, &from);
-
-	if (!error && !COPIES_LAND_IN_ORDER && body) {
-		error = call(transfer, &local, from, body);
-		atomic_thread_fence(memory_order_release);
-		local.count = 0;
-		from = body;
-	}
-	if (error)
-		return error;
-	append_range(&local, transfer->local, body, last_word);
-	append_range(&local, transfer->local, last_word, length);
-	return call(transfer, &local, from, length);
-}
-
-static bool peer_is_open(const struct shm_conn *conn)
-{
-	return atomic_load(&conn->rx.lane->closure) == SHM_OPEN;
-}
-
-/* The tail is placed only if the peer's memory was still ours to read when the copy ended. */
-static int read_in_order(const struct shm_conn *conn, const struct transfer *transfer,
-			 uint32_t length)
-{
-	const uint32_t body = length - MIN(length, (uint32_t)SHM_TAIL);
-	uint8_t tail[SHM_TAIL];
-	struct vectors local;
-	uint32_t from;
-	int error = copy_body(transfer, body, &local, &from);
-
-	append(&local, (uintptr_t)tail, length - body);
-	if (!error)
-		error = call(transfer, &local, from, length);
-	if (!peer_is_open(conn))
-		return EPIPE;
-	if (!error)
-		shm_scatter(transfer->local, body, tail, length - body);
-	return error;
-}
-
-/*
- * Access can be withdrawn at any time, as when a process changes its credentials. Even ESRCH need
- * not mean death: it is all that the kernel says once the peer's main thread has exited.
- */
-static int judge(int error, atomic_bool *possible)
-{
-	if (!error || error == EFAULT || error == EPIPE)
-		return error;
-	dapl_store(possible, false);
-	return EAGAIN;
-}
-
-/* Pairs with key_revoke() and shm_stop(): the peer sees that we are busy, or we see its change. */
-static bool enter(const struct shm_conn *conn, const struct shm_access *access)
-{
-	const struct shm_key *table = conn->peer->keys->table;
-	const uint32_t region = shm_key_check(table, access);
-
-	atomic_store(&conn->tx.lane->busy, region);
-	return region && atomic_load(&table[access->key % SHM_KEYS].key) == access->key &&
-	       peer_is_open(conn);
-}
-
-static void leave(const struct shm_conn *conn)
-{
-	atomic_store(&conn->tx.lane->busy, 0);
-	if (atomic_load(&conn->peer->keys->revoking) || !peer_is_open(conn))
-		shm_say(conn, SHM_WAKE);
-}
-
-/* What the peer's keys do not allow goes through the ring, so that the peer learns of it too. */
-int shm_access_directly(struct shm_conn *conn, const struct dapl_request *request)
-{
-	const bool outward = request->op == DAPL_OP_WRITE;
-	const DAT_LMR_TRIPLET remote = { .virtual_address = request->remote_address,
-					 .segment_length = request->length };
-	const struct transfer transfer = { conn->pid, outward, request->iov, &remote };
-	const struct shm_access access = {
-		.key = request->remote_key,
-		.rights = outward ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG,
-		.domain = conn->peer_domain,
-		.connection = conn->peer_id,
-		.address = request->remote_address,
-		.length = request->length,
-	};
+	struct shm_copy *copy = &qp->channel.rings->copy[qp->channel.role][transfer->queue];
+	atomic_bool *possible = transfer->write ? &qp->writes_directly : &qp->reads_directly;
+	const uint32_t body = body_length(transfer);
+	struct piece piece;
 	int error;
 
-	if (!enter(conn, &access))
-		error = EAGAIN;
-	else if (outward)
-		error = judge(write_in_order(&transfer, request->length), &conn->writes_directly);
-	else
-		error = judge(read_in_order(conn, &transfer, request->length),
-			      &conn->reads_directly);
-	leave(conn);
-	/* The peer has closed. In the ring the request waits for the flush. */
-	return error == EPIPE ? EAGAIN : error;
+	next_piece(qp, transfer, progress, &piece);
+	if (!dapl_load(possible) || !begin_copy(qp, copy, &piece))
+		return peer_is_open(qp) ? SHM_COPY_REFUSED : SHM_COPY_CLOSED;
+	error = call_kernel(qp, copy, &piece, transfer->write);
+	end_copy(qp, copy, piece.access.key);
+	*cost += MAX((uint32_t)piece.remote.iov_len, (uint32_t)CALL_COST);
+
+	if (error == ECANCELED)
+		return SHM_COPY_OK;
+	if (error == EFAULT)
+		return SHM_COPY_FAULT;
+	/* The kernel can withdraw access at any time, as when a process changes its credentials. */
+	if (error) {
+		dapl_store(possible, false);
+		return SHM_COPY_REFUSED;
+	}
+	progress->position += (uint32_t)piece.remote.iov_len;
+	if (!transfer->write && progress->position == transfer->length)
+		shm_scatter(transfer->local, body, progress->tail, transfer->length - body);
+	return SHM_COPY_OK;
 }
 
-int shm_pull(struct shm_conn *conn, const DAT_LMR_TRIPLET *to, const DAT_LMR_TRIPLET *from,
-	     uint32_t length)
+/* Is the thread that the peer names one of its own? Seen from another pid namespace, it is not. */
+static bool thread_is_peers(const struct shm_channel *channel)
 {
-	const struct transfer transfer = { conn->pid, false, to, from };
-
-	if (!peer_is_open(conn))
-		return EPIPE;
-	if (!dapl_load(&conn->reads_directly))
-		return EAGAIN;
-	return judge(read_in_order(conn, &transfer, length), &conn->reads_directly);
+	return !syscall(SYS_tgkill, channel->pid, (pid_t)channel->peer.thread, 0);
 }
 
-/* Reading the word shows too that the pid is the peer's, and not a stranger's of the same number.
- */
-void shm_probe(struct shm_conn *conn, const struct shm_message *hello)
+void shm_probe(struct shm_qp *qp)
 {
+	const struct shm_qp_address *peer = &qp->channel.peer;
+	const pid_t thread = (pid_t)peer->thread;
 	uint64_t value = 0;
 	const struct iovec local = { &value, sizeof(value) };
-	const struct iovec remote = { (void *)(uintptr_t)hello->probe_address, sizeof(value) };
-	const bool reads = conn->conn.hca->settings.shm_direct && hello->probe_address &&
-			   conn->pid &&
-			   process_vm_readv(conn->pid, &local, 1, &remote, 1, 0) == sizeof(value) &&
-			   value == hello->probe_value;
+	const struct iovec remote = { (void *)(uintptr_t)peer->probe_address, sizeof(value) };
+	const bool reads = qp->qp.hca->settings.shm_direct && peer->probe_address &&
+			   thread_is_peers(&qp->channel) &&
+			   process_vm_readv(thread, &local, 1, &remote, 1, 0) == sizeof(value) &&
+			   value == peer->probe_value;
 	const bool writes =
-		reads && process_vm_writev(conn->pid, &local, 1, &remote, 1, 0) == sizeof(value);
+		reads && process_vm_writev(thread, &local, 1, &remote, 1, 0) == sizeof(value);
 
-	dapl_store(&conn->reads_directly, reads);
-	dapl_store(&conn->writes_directly, writes);
-	dapl_store(&conn->rx.lane->pulls, reads);
-	dapl_log(DAPL_LOG_CM, "RDMA to process %d goes %s", conn->pid,
+	dapl_store(&qp->reads_directly, reads);
+	dapl_store(&qp->writes_directly, writes);
+	dapl_store(&qp->rx.ring->can_pull, reads);
+	dapl_log(DAPL_LOG_CM, "RDMA to process %d goes %s", qp->channel.pid,
 		 writes ? "directly" : "through the ring");
 }

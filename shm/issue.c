@@ -1,69 +1,69 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Moving requests along: into the ring or straight to the peer's memory, and out once acknowledged.
- */
+/* Issuing requests, into the ring or straight to the peer's memory, and taking their acks. */
 #include <sys/param.h>
 
-#include "shm/copy.h"
-#include "shm/shm.h"
+#include "shm/qp.h"
 
 enum {
-	/* Above this, one cross-memory copy is faster than two of our own. */
+	/* Above this for each segment, one direct copy is faster than two of our own. */
 	PULL_ABOVE = 16 * 1024,
 	/* Small enough that both ends copy at once. */
 	CHUNK = 32 * 1024,
 	/* Light traffic stays within this much of the bulk area, which is never given back. */
-	WARM_BULK = 8 * 1024,
+	RESIDENT_BULK = 8 * 1024,
 	BULK_ALIGNMENT = 64,
 };
 
-static void fail(struct shm_conn *conn, DAT_DTO_COMPLETION_STATUS status)
+static void fail(struct shm_qp *qp, DAT_DTO_COMPLETION_STATUS status)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct shm_sender *tx = &qp->tx;
 
 	if (dapl_load(&tx->failure))
 		return;
 	tx->halted = true;
 	dapl_store(&tx->wanted, tx->posted);
 	atomic_store(&tx->failure, status);
-	shm_ring(conn, &tx->own);
-	shm_break(conn);
+	shm_notify(qp, &tx->own);
+	shm_qp_fail(qp);
 }
 
 static uint8_t *payload_of(const struct shm_sender *tx, uint32_t index)
 {
 	if (tx->sent[index].size <= SHM_INLINE)
-		return tx->lane->slots[index].payload.bytes;
+		return tx->ring->slots[index].payload.bytes;
 	return tx->bulk + tx->sent[index].offset;
 }
 
-static bool take_answer(struct shm_conn *conn, uint32_t index)
+static bool take_answer(struct shm_qp *qp, uint32_t index)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct shm_sender *tx = &qp->tx;
 	const struct shm_sent *sent = &tx->sent[index];
 	const struct dapl_request *request = &shm_work_of(tx, sent->seq)->request;
 
-	if (!shm_still_registered(conn, request->iov, request->segments))
+	if (!shm_request_ref(qp, request))
 		return false;
 	shm_scatter(request->iov, sent->position, payload_of(tx, index),
 		    dapl_op_is_atomic(request->op) ? sizeof(uint64_t) : sent->size);
+	shm_request_unref(qp, request);
 	tx->fetches--;
 	return true;
 }
 
-/* The peer has lost its access to our memory. All from the first pull on was kept for this. */
-static void rewind_ring(struct shm_conn *conn)
+/* The peer cannot pull: the kernel refuses, or the key is gone. All from the first pull on was kept
+ * for this. */
+static void rewind_ring(struct shm_qp *qp)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct shm_sender *tx = &qp->tx;
 
 	if (tx->rewound)
 		return;
 	if (tx->head == tx->tail || !tx->sent[tx->tail % SHM_SLOTS].pull) {
-		shm_violation(conn);
+		shm_protocol_error(qp);
 		return;
 	}
 	while (tx->head != tx->tail) {
 		tx->head--;
-		dapl_store(&tx->lane->slots[tx->head % SHM_SLOTS].lap, shm_lap(tx->head));
+		dapl_store(&tx->ring->slots[tx->head % SHM_SLOTS].lap, shm_lap(tx->head));
 	}
 	tx->issued = dapl_load(&tx->done);
 	tx->position = 0;
@@ -71,34 +71,34 @@ static void rewind_ring(struct shm_conn *conn)
 	tx->pulls = 0;
 	tx->fetches = 0;
 	tx->rewound = true;
-	atomic_store(&tx->lane->rewound, 1);
+	atomic_store(&tx->ring->rewound, 1);
 }
 
-static void take_refusal(struct shm_conn *conn, uint32_t refusal)
+static void take_nak(struct shm_qp *qp, uint32_t nak)
 {
-	if (refusal == SHM_REFUSED_PULL)
-		rewind_ring(conn);
-	else if (conn->tx.head == conn->tx.tail || refusal > SHM_REFUSED_PULL)
-		shm_violation(conn);
-	else if (refusal == SHM_REFUSED_ACCESS)
-		fail(conn, DAT_DTO_ERR_REMOTE_ACCESS);
+	if (nak == SHM_NAK_PULL)
+		rewind_ring(qp);
+	else if (qp->tx.head == qp->tx.tail || nak > SHM_NAK_PULL)
+		shm_protocol_error(qp);
+	else if (nak == SHM_NAK_ACCESS)
+		fail(qp, DAT_DTO_ERR_REMOTE_ACCESS);
 	else
-		fail(conn, DAT_DTO_ERR_REMOTE_RESPONDER);
+		fail(qp, DAT_DTO_ERR_REMOTE_RESPONDER);
 }
 
-static void take_acks(struct shm_conn *conn, uint64_t ack)
+static void retire_slots(struct shm_qp *qp, uint64_t ack)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct shm_sender *tx = &qp->tx;
 
 	if ((uint32_t)ack - tx->tail > tx->head - tx->tail) {
-		shm_violation(conn);
+		shm_protocol_error(qp);
 		return;
 	}
 	for (; tx->tail != (uint32_t)ack; tx->tail++) {
 		const struct shm_sent *sent = &tx->sent[tx->tail % SHM_SLOTS];
 
-		if (unlikely(sent->fetch) && !take_answer(conn, tx->tail % SHM_SLOTS)) {
-			fail(conn, DAT_DTO_ERR_LOCAL_PROTECTION);
+		if (unlikely(sent->fetch) && !take_answer(qp, tx->tail % SHM_SLOTS)) {
+			fail(qp, DAT_DTO_ERR_LOCAL_PROTECTION);
 			return;
 		}
 		tx->pulls -= sent->pull;
@@ -106,31 +106,31 @@ static void take_acks(struct shm_conn *conn, uint64_t ack)
 		dapl_store_release(&tx->done, sent->done);
 	}
 	if (unlikely(ack >> 32))
-		take_refusal(conn, (uint32_t)(ack >> 32));
+		take_nak(qp, (uint32_t)(ack >> 32));
 }
 
-void shm_sender_harvest(struct shm_conn *conn)
+void shm_sender_take_acks(struct shm_qp *qp)
 {
-	struct shm_sender *tx = &conn->tx;
-	const uint64_t ack = atomic_load(&tx->lane->ack);
+	struct shm_sender *tx = &qp->tx;
+	const uint64_t ack = atomic_load(&tx->ring->ack);
 
 	if (ack == dapl_load(&tx->ack_seen))
 		return;
 	if (!dapl_load(&tx->failure))
-		take_acks(conn, ack);
-	/* Last: a poll that finds nothing new to harvest must find what this harvest got. */
+		retire_slots(qp, ack);
+	/* Last: a poll that finds no new acknowledgement must find what these completed. */
 	dapl_store_release(&tx->ack_seen, ack);
 }
 
 /* Find @size bytes in a row, and start again from the front whenever the area is empty. */
-static bool claim_bulk(struct shm_conn *conn, uint32_t size, uint32_t *offset)
+static bool claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct shm_sender *tx = &qp->tx;
 	uint32_t start = tx->bulk_head;
 
 	size = roundup(size, (uint32_t)BULK_ALIGNMENT);
 	if (start % SHM_BULK + size > SHM_BULK ||
-	    (tx->head == tx->tail && start % SHM_BULK + size > WARM_BULK))
+	    (tx->head == tx->tail && start % SHM_BULK + size > RESIDENT_BULK))
 		start = roundup(start, (uint32_t)SHM_BULK);
 	if (tx->head == tx->tail)
 		tx->bulk_tail = start;
@@ -139,23 +139,24 @@ static bool claim_bulk(struct shm_conn *conn, uint32_t size, uint32_t *offset)
 	tx->bulk_head = start + size;
 	*offset = start % SHM_BULK;
 
-	if (*offset + size > WARM_BULK) {
+	if (*offset + size > RESIDENT_BULK) {
 		tx->bulk_used = true;
 		if (!tx->bulk_dirty) {
 			tx->bulk_dirty = true;
-			dapl_store(&conn->trim, true);
-			dapl_job_queue(&conn->job);
+			dapl_store(&qp->trim, true);
+			dapl_job_queue(&qp->job);
 		}
 	}
 	return true;
 }
 
-static bool goes_by_pull(const struct shm_conn *conn, const struct dapl_request *request)
+static bool goes_by_pull(const struct shm_qp *qp, const struct dapl_request *request)
 {
-	const struct shm_sender *tx = &conn->tx;
+	const struct shm_sender *tx = &qp->tx;
 
-	return request->length > PULL_ABOVE && !dapl_op_fetches(request->op) && !tx->position &&
-	       !tx->rewound && conn->conn.hca->settings.shm_direct && dapl_load(&tx->lane->pulls);
+	return request->length > PULL_ABOVE * request->segments && !dapl_op_fetches(request->op) &&
+	       !tx->position && !tx->rewound && qp->qp.hca->settings.shm_direct &&
+	       dapl_load(&tx->ring->can_pull);
 }
 
 static void describe(struct shm_slot *slot, const struct dapl_request *request,
@@ -194,12 +195,12 @@ static void describe(struct shm_slot *slot, const struct dapl_request *request,
 }
 
 /* Put the next part of @request in the ring, if there is room. */
-static bool fill_slot(struct shm_conn *conn, const struct dapl_request *request)
+static bool fill_slot(struct shm_qp *qp, const struct dapl_request *request)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct shm_sender *tx = &qp->tx;
 	const uint32_t index = tx->head % SHM_SLOTS;
 	struct shm_sent sent = {
-		.pull = goes_by_pull(conn, request),
+		.pull = goes_by_pull(qp, request),
 		.fetch = dapl_op_fetches(request->op),
 		.size = MIN(request->length - tx->position, (uint32_t)CHUNK),
 		.position = tx->position,
@@ -209,8 +210,9 @@ static bool fill_slot(struct shm_conn *conn, const struct dapl_request *request)
 	if (sent.pull)
 		sent.size = request->segments * (uint32_t)sizeof(*request->iov);
 	if (tx->head - tx->tail == SHM_SLOTS ||
-	    (sent.size > SHM_INLINE && !claim_bulk(conn, sent.size, &sent.offset)))
+	    (sent.size > SHM_INLINE && !claim_bulk(qp, sent.size, &sent.offset)))
 		return false;
+	tx->direct.position = 0;
 	tx->position += sent.size;
 	if (sent.pull || tx->position == request->length) {
 		tx->position = 0;
@@ -226,88 +228,151 @@ static bool fill_slot(struct shm_conn *conn, const struct dapl_request *request)
 		memcpy(payload_of(tx, index), request->iov, sent.size);
 	else if (!sent.fetch)
 		shm_gather(payload_of(tx, index), request->iov, sent.position, sent.size);
-	describe(&tx->lane->slots[index], request, &sent);
-	shm_publish(conn, &tx->lane->slots[index]);
+	describe(&tx->ring->slots[index], request, &sent);
+	shm_publish(qp, &tx->ring->slots[index]);
 	return true;
 }
 
-static bool could_go_directly(const struct shm_conn *conn, const struct dapl_request *request)
+static bool could_go_directly(const struct shm_qp *qp, const struct dapl_request *request)
 {
 	if (request->op == DAPL_OP_BIND)
 		return true;
-	if (!request->length || conn->tx.position)
+	if (!request->length || qp->tx.position)
 		return false;
 	if (request->op == DAPL_OP_WRITE)
-		return dapl_load(&conn->writes_directly);
-	return request->op == DAPL_OP_READ && dapl_load(&conn->reads_directly);
+		return dapl_load(&qp->writes_directly);
+	return request->op == DAPL_OP_READ && dapl_load(&qp->reads_directly);
 }
 
-/* False if the oldest request of the backlog has to wait for acknowledgements. */
-static bool issue(struct shm_conn *conn)
-{
-	struct shm_sender *tx = &conn->tx;
-	const struct dapl_request *request = &shm_work_of(tx, tx->issued)->request;
-	const bool direct = could_go_directly(conn, request);
-	int error;
+struct budget {
+	uint32_t limit;
+	uint32_t spent;
+};
 
-	if (!shm_still_registered(conn, request->iov, request->segments)) {
-		if (tx->head == tx->tail)
-			fail(conn, DAT_DTO_ERR_LOCAL_PROTECTION);
+static void complete_directly(struct shm_qp *qp)
+{
+	struct shm_sender *tx = &qp->tx;
+
+	tx->direct.position = 0;
+	atomic_store(&tx->done, ++tx->issued);
+	shm_notify(qp, &tx->own);
+}
+
+/*
+ * What cannot go directly starts again in the ring. There the peer learns of a request that its
+ * keys do not allow, and a request to a peer that has closed waits for the flush.
+ */
+static bool copy_directly(struct shm_qp *qp, const struct dapl_request *request,
+			  struct budget *budget)
+{
+	const bool write = request->op == DAPL_OP_WRITE;
+	const DAT_LMR_TRIPLET remote = { .virtual_address = request->remote_address,
+					 .segment_length = request->length,
+					 .lmr_context = request->remote_key };
+	const struct shm_transfer transfer = {
+		.queue = DAPL_REQUESTS,
+		.write = write,
+		.rights = write ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG,
+		.length = request->length,
+		.local = request->iov,
+		.remote = &remote,
+	};
+
+	switch (shm_copy_piece(qp, &transfer, &qp->tx.direct, &budget->spent)) {
+	case SHM_COPY_OK:
+		if (qp->tx.direct.position == request->length)
+			complete_directly(qp);
+		return true;
+	case SHM_COPY_FAULT:
+		fail(qp, DAT_DTO_ERR_REMOTE_ACCESS);
 		return false;
+	default:
+		return fill_slot(qp, request);
 	}
+}
+
+enum step {
+	ISSUED,	 /* a slot or a piece of the request */
+	BLOCKED, /* until an acknowledgement comes, or for good */
+	PAUSED,	 /* until there is more budget */
+};
+
+/* The request's segments are registered, and stay so meanwhile. */
+static enum step issue_registered(struct shm_qp *qp, const struct dapl_request *request,
+				  struct budget *budget)
+{
+	const struct shm_sender *tx = &qp->tx;
+	const bool direct = could_go_directly(qp, request);
+
 	if ((request->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) && tx->fetches && !tx->position)
-		return false;
-	/* Nothing may overtake what is in the ring. A long read gains by waiting for it to empty.
+		return BLOCKED;
+	/* Nothing may overtake what is in the ring. A long read gains by waiting until it is empty.
 	 */
 	if (tx->head != tx->tail && direct && request->op == DAPL_OP_READ &&
 	    request->length > PULL_ABOVE)
-		return false;
+		return BLOCKED;
 	if (tx->head != tx->tail || !direct)
-		return fill_slot(conn, request);
-
-	error = request->op == DAPL_OP_BIND ? 0 : shm_access_directly(conn, request);
-	if (error == EAGAIN)
-		return fill_slot(conn, request);
-	if (error) {
-		fail(conn, DAT_DTO_ERR_REMOTE_ACCESS);
-		return false;
+		return fill_slot(qp, request) ? ISSUED : BLOCKED;
+	if (request->op == DAPL_OP_BIND) {
+		complete_directly(qp);
+		return ISSUED;
 	}
-	atomic_store(&tx->done, ++tx->issued);
-	shm_ring(conn, &tx->own);
-	return true;
+	if (budget->spent >= budget->limit)
+		return PAUSED;
+	return copy_directly(qp, request, budget) ? ISSUED : BLOCKED;
+}
+
+static enum step issue_oldest(struct shm_qp *qp, struct budget *budget)
+{
+	struct shm_sender *tx = &qp->tx;
+	const struct dapl_request *request = &shm_work_of(tx, tx->issued)->request;
+	enum step step;
+
+	if (!shm_request_ref(qp, request)) {
+		if (tx->head == tx->tail)
+			fail(qp, DAT_DTO_ERR_LOCAL_PROTECTION);
+		return BLOCKED;
+	}
+	step = issue_registered(qp, request, budget);
+	shm_request_unref(qp, request);
+	return step;
 }
 
 /* Would knowing how far the peer has come change how the next request goes? */
-static bool acks_matter(const struct shm_conn *conn)
+static bool acks_matter(const struct shm_qp *qp)
 {
-	const struct shm_sender *tx = &conn->tx;
+	const struct shm_sender *tx = &qp->tx;
 	const struct dapl_request *request = &shm_work_of(tx, tx->issued)->request;
 
-	return tx->head - tx->tail == SHM_SLOTS || could_go_directly(conn, request) || tx->needy ||
-	       tx->bulk_head % SHM_BULK + request->length > WARM_BULK;
+	return tx->head - tx->tail == SHM_SLOTS || could_go_directly(qp, request) ||
+	       tx->needs_ack || tx->bulk_head % SHM_BULK + request->length > RESIDENT_BULK;
 }
 
-void shm_sender_advance(struct shm_conn *conn)
+uint32_t shm_sender_advance(struct shm_qp *qp, uint32_t budget)
 {
-	struct shm_sender *tx = &conn->tx;
+	struct budget direct = { .limit = budget };
+	struct shm_sender *tx = &qp->tx;
 
-	if (tx->issued != tx->posted && tx->head != tx->tail && acks_matter(conn))
-		shm_sender_harvest(conn);
+	if (tx->issued != tx->posted && tx->head != tx->tail && acks_matter(qp))
+		shm_sender_take_acks(qp);
 	for (;;) {
-		bool needy;
+		enum step step = ISSUED;
+		bool needs_ack;
 
-		while (!tx->halted && tx->issued != tx->posted && issue(conn))
-			;
-		/* Must we act on the next acknowledgement, whether or not the consumer polls? */
-		needy = !tx->halted && (tx->issued != tx->posted || tx->fetches || tx->pulls);
-		if (needy)
+		while (step == ISSUED && !tx->halted && tx->issued != tx->posted)
+			step = issue_oldest(qp, &direct);
+		/* Must we act on the next news, whether or not the consumer polls? */
+		needs_ack = !tx->halted && (tx->issued != tx->posted || tx->fetches || tx->pulls);
+		if (needs_ack)
 			dapl_store(&tx->wanted, tx->posted);
-		if (needy == tx->needy)
-			return;
-		tx->needy = needy;
+		if (step == PAUSED || dapl_load(&tx->paused))
+			atomic_store(&tx->paused, step == PAUSED);
+		if (needs_ack == tx->needs_ack)
+			return direct.spent;
+		tx->needs_ack = needs_ack;
 		/* Pairs with acknowledge(): the peer sees this, or we see what it has done. */
-		atomic_store(&tx->lane->sender.needy, needy);
-		if (needy)
-			shm_sender_harvest(conn);
+		atomic_store(&tx->ring->sender.urgent, needs_ack);
+		if (needs_ack)
+			shm_sender_take_acks(qp);
 	}
 }

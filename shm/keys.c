@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Protection domains and registered memory: the keys that grant access, and their revocation. */
+/* Protection domains and registered memory: the keys that grant access, and their end. */
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "shm/shm.h"
+#include "shm/qp.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif
 
-/* How long the close of an IA waits for a peer that is in the middle of a direct access. */
-#define CLOSE_PATIENCE (100 * DAPL_MSEC)
+/* An entry rests behind this many others, so a key comes round only after 16 million more. */
+enum {
+	MIN_FREE_KEYS = 1024
+};
 
 struct shm_window {
 	struct dapl_window window;
@@ -25,7 +28,7 @@ DAT_RETURN shm_pd_create(struct dapl_hca *hca, struct dapl_pd **out)
 
 	if (!pd)
 		return dapl_no_memory("create a PZ");
-	*pd = (struct shm_pd){ .pd.hca = hca, .id = shm_new_id(shm_hca_of(hca)) };
+	*pd = (struct shm_pd){ .pd.hca = hca, .domain = shm_new_number(shm_hca_of(hca)) };
 	*out = &pd->pd;
 	return DAT_SUCCESS;
 }
@@ -35,71 +38,126 @@ void shm_pd_destroy(struct dapl_pd *pd)
 	free(shm_pd_of(pd));
 }
 
-uint32_t shm_key_check(const struct shm_key *table, const struct shm_access *access)
+bool shm_key_allows(const struct shm_key *table, const struct shm_access *access)
 {
 	const struct shm_key *entry = &table[access->key % SHM_KEYS];
-	uint32_t connection;
-	uint32_t region;
+	uint32_t qp_number;
 
-	if (!access->key || dapl_load_acquire(&entry->key) != access->key)
-		return 0;
-	connection = dapl_load_acquire(&entry->connection);
-	region = dapl_load_acquire(&entry->region);
-	if (!(dapl_load_acquire(&entry->rights) & access->rights) ||
-	    dapl_load_acquire(&entry->domain) != access->domain ||
-	    (connection && connection != access->connection) ||
-	    !dapl_range_holds(dapl_load_acquire(&entry->start), dapl_load_acquire(&entry->length),
-			      access->address, access->length))
-		return 0;
-	return shm_key_in_force(table, access->key) ? region : 0;
+	if (!access->key || !shm_key_in_force(table, access->key))
+		return false;
+	qp_number = dapl_load_acquire(&entry->qp_number);
+	return (dapl_load_acquire(&entry->rights) & access->rights) == access->rights &&
+	       dapl_load_acquire(&entry->domain) == access->domain &&
+	       (!qp_number || qp_number == access->qp_number) &&
+	       dapl_range_holds(dapl_load_acquire(&entry->start), dapl_load_acquire(&entry->length),
+				access->address, access->length) &&
+	       shm_key_in_force(table, access->key);
+}
+
+bool shm_segments_registered(const struct shm_qp *qp, const DAT_LMR_TRIPLET *iov, uint32_t segments,
+			     uint32_t rights)
+{
+	for (uint32_t i = 0; i < segments; i++) {
+		const struct shm_access access = { .key = iov[i].lmr_context,
+						   .rights = rights,
+						   .domain = qp->domain,
+						   .address = iov[i].virtual_address,
+						   .length = iov[i].segment_length };
+
+		if (access.length && !shm_key_allows(qp->table->keys, &access))
+			return false;
+	}
+	return true;
+}
+
+void shm_request_unref(const struct shm_qp *qp, const struct dapl_request *request)
+{
+	for (uint32_t i = 0; i < request->segments; i++) {
+		const uint32_t key = request->iov[i].lmr_context;
+		atomic_uint *refs = &qp->table->uses[key % SHM_KEYS].refs;
+
+		atomic_fetch_sub(refs, 1);
+		if (unlikely(!shm_key_in_force(qp->table->keys, key)))
+			dapl_futex_wake(refs, INT_MAX);
+	}
+}
+
+/* Pairs with key_retire(): we see that the key is gone, or it sees our reference. */
+bool shm_request_ref(const struct shm_qp *qp, const struct dapl_request *request)
+{
+	const uint32_t rights = dapl_op_fetches(request->op) ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : 0;
+
+	for (uint32_t i = 0; i < request->segments; i++)
+		atomic_fetch_add(&qp->table->uses[request->iov[i].lmr_context % SHM_KEYS].refs, 1);
+	if (likely(shm_segments_registered(qp, request->iov, request->segments, rights)))
+		return true;
+	shm_request_unref(qp, request);
+	return false;
 }
 
 /* 0, with a message, if the table is full. Entry 0 is never used, so no key is 0. */
 static uint32_t key_take(struct shm_hca *hca)
 {
-	const uint32_t key = hca->free_key;
+	const uint32_t key = hca->oldest_free_key;
 
-	if (key) {
-		hca->free_key = dapl_load(&hca->keys[key % SHM_KEYS].region);
-		return key + SHM_KEYS;
-	}
-	if (hca->keys_used < SHM_KEYS - 1)
+	if (hca->free_keys < MIN_FREE_KEYS && hca->keys_used < SHM_KEYS - 1)
 		return SHM_KEYS + ++hca->keys_used;
-	dapl_error("cannot make a key: an IA has at most %d (free some LMRs or RMRs)",
-		   SHM_KEYS - 1);
-	return 0;
+	if (!hca->free_keys) {
+		dapl_error("cannot make a key: an IA has at most %d (free some LMRs or RMRs)",
+			   SHM_KEYS - 1);
+		return 0;
+	}
+	hca->free_keys--;
+	hca->oldest_free_key = hca->table->uses[key % SHM_KEYS].next_free;
+	return key + SHM_KEYS;
 }
 
 static void key_give_back(struct shm_hca *hca, uint32_t key)
 {
-	dapl_store_release(&hca->keys[key % SHM_KEYS].region, hca->free_key);
-	hca->free_key = key;
+	if (hca->free_keys++)
+		hca->table->uses[hca->newest_free_key % SHM_KEYS].next_free = key;
+	else
+		hca->oldest_free_key = key;
+	hca->newest_free_key = key;
 }
 
-static void entry_write(struct shm_key *entry, const struct shm_access *grant, uint64_t length,
-			uint32_t region)
+static void entry_write(struct shm_key *entry, const struct shm_access *grant, uint64_t length)
 {
 	dapl_store_release(&entry->rights, grant->rights);
 	dapl_store_release(&entry->domain, grant->domain);
-	dapl_store_release(&entry->connection, grant->connection);
-	dapl_store_release(&entry->region, region);
+	dapl_store_release(&entry->qp_number, grant->qp_number);
 	dapl_store_release(&entry->start, grant->address);
 	dapl_store_release(&entry->length, length);
 	dapl_store_release(&entry->key, grant->key);
 }
 
-static void key_grant(struct shm_hca *hca, const struct shm_access *grant, uint64_t length,
-		      uint32_t region)
+/* Give @grant a key, and put it in force. False, with a message, if there is none. */
+static bool key_grant(struct shm_hca *hca, struct shm_access *grant, uint64_t length)
 {
-	entry_write(&hca->keys[grant->key % SHM_KEYS], grant, length, region);
-	entry_write(&hca->published_keys->table[grant->key % SHM_KEYS], grant, length, region);
+	grant->key = key_take(hca);
+	if (!grant->key)
+		return false;
+	entry_write(&hca->table->keys[grant->key % SHM_KEYS], grant, length);
+	entry_write(&hca->published_keys->table[grant->key % SHM_KEYS], grant, length);
+	return true;
 }
 
-/* Pairs with enter(): a peer sees that the key is gone, or we see that it is busy. */
 static void key_revoke(struct shm_hca *hca, uint32_t key)
 {
-	atomic_store(&hca->keys[key % SHM_KEYS].key, 0);
+	atomic_store(&hca->table->keys[key % SHM_KEYS].key, 0);
 	atomic_store(&hca->published_keys->table[key % SHM_KEYS].key, 0);
+}
+
+/* Wait for the copies that saw the revoked @key in force: our requests', our polls' and peers'. */
+static void key_retire(struct shm_hca *hca, uint32_t key)
+{
+	atomic_uint *refs = &hca->table->uses[key % SHM_KEYS].refs;
+
+	for (unsigned int count = atomic_load(refs); count; count = atomic_load(refs))
+		dapl_futex_wait(refs, count, DAPL_NEVER);
+	shm_wait_for_polls(hca);
+	shm_wait_for_key(hca, key);
+	key_give_back(hca, key);
 }
 
 /* Fault the pages in as a device would, so that bad memory is refused now and not met later. */
@@ -125,27 +183,24 @@ DAT_RETURN shm_mr_create(struct dapl_pd *pd, void *address, size_t length,
 			 DAT_MEM_PRIV_FLAGS rights, struct dapl_mr **out)
 {
 	struct shm_access grant = { .rights = rights,
-				    .domain = shm_pd_of(pd)->id,
+				    .domain = shm_pd_of(pd)->domain,
 				    .address = (uintptr_t)address };
-	struct shm_hca *hca = shm_hca_of(pd->hca);
+	const DAT_RETURN ret = check_memory(address, length, rights);
 	struct dapl_mr *mr;
-	DAT_RETURN ret;
+	bool granted;
 
-	dapl_control_unlock();
-	ret = check_memory(address, length, rights);
-	dapl_control_lock();
 	if (ret)
 		return ret;
 	mr = malloc(sizeof(*mr));
 	if (!mr)
 		return dapl_no_memory("register memory");
-	grant.key = key_take(hca);
-	if (!grant.key) {
-
+	dapl_control_lock(pd->hca->control);
+	granted = key_grant(shm_hca_of(pd->hca), &grant, length);
+	dapl_control_unlock(pd->hca->control);
+	if (!granted) {
 		free(mr);
 		return DAPL_NO_RESOURCE(MEMORY_REGION);
 	}
-	key_grant(hca, &grant, length, grant.key);
 	*mr = (struct dapl_mr){ .pd = pd, .lkey = grant.key, .rkey = grant.key };
 	*out = mr;
 	return DAT_SUCCESS;
@@ -155,103 +210,41 @@ DAT_RETURN shm_mr_create(struct dapl_pd *pd, void *address, size_t length,
  * A device would long since have placed what waits in our rings. Programs count on that: they free
  * their buffers after a last message that nobody polls for, and must not lose the connection.
  */
-static void place_arrivals(const struct shm_hca *hca)
-{
-	dapl_list_for_each(node, &hca->conns) {
-		struct shm_port *port = &container_of(node, struct shm_conn, link)->rx.port;
-
-		if (!port->cq)
-			continue;
-		dapl_evd_lock(port->cq->cq.evd);
-		if (port->live)
-			port->poll(port, true);
-		dapl_evd_unlock(port->cq->cq.evd);
-	}
-}
-
-/* Our own copies check their key and run under one of these locks. */
-static void outwait_own_copies(const struct shm_hca *hca)
-{
-	dapl_list_for_each(node, &hca->conns) {
-		const struct shm_conn *conn = container_of(node, struct shm_conn, link);
-
-		if (!conn->conn.ep)
-			continue;
-		dapl_evd_lock(conn->rx.port.wq->evd);
-		dapl_unlock(&conn->rx.port.wq->evd->obj.lock);
-		dapl_ep_lock(conn->conn.ep);
-		dapl_ep_unlock(conn->conn.ep);
-	}
-}
-
-static bool visited(const struct shm_hca *hca, uint32_t region)
-{
-	dapl_list_for_each(node, &hca->conns)
-		if (shm_conn_visitor(container_of(node, struct shm_conn, link)) == region)
-			return true;
-	return false;
-}
-
-static void lose_patience(struct dapl_timer *timer)
-{
-	container_of(timer, struct shm_hca, close_patience)->impatient = true;
-	dapl_control_broadcast();
-}
-
-/* The peer's SHM_WAKE or its death ends the wait. */
-static void outwait_peers(struct shm_hca *hca, uint32_t region)
-{
-	if (!visited(hca, region))
-		return;
-	atomic_fetch_add(&hca->published_keys->revoking, 1);
-	while (!hca->impatient && visited(hca, region)) {
-		if (!hca->hca.ia && !dapl_timer_running(&hca->close_patience)) {
-			hca->close_patience.expired = lose_patience;
-			dapl_timer_start(&hca->close_patience, dapl_now() + CLOSE_PATIENCE);
-		}
-		dapl_control_wait();
-	}
-	atomic_fetch_sub(&hca->published_keys->revoking, 1);
-}
-
 void shm_mr_destroy(struct dapl_mr *mr)
 {
 	struct shm_hca *hca = shm_hca_of(mr->pd->hca);
 
-	place_arrivals(hca);
+	dapl_control_lock(hca->hca.control);
+	shm_place_arrivals(hca);
 	key_revoke(hca, mr->lkey);
-	outwait_own_copies(hca);
-	outwait_peers(hca, mr->lkey);
-	key_give_back(hca, mr->lkey);
+	key_retire(hca, mr->lkey);
+	dapl_control_unlock(hca->hca.control);
 	free(mr);
 }
 
 /* The key is in force at once. Its bind only takes its turn among the requests. */
 DAT_RETURN shm_window_create(struct dapl_mr *mr, const DAT_LMR_TRIPLET *range,
-			     DAT_MEM_PRIV_FLAGS rights, struct dapl_conn *only,
+			     DAT_MEM_PRIV_FLAGS rights, struct dapl_qp *only,
 			     struct dapl_window **out)
 {
 	struct shm_access grant = { .rights = rights,
-				    .domain = shm_pd_of(mr->pd)->id,
-				    .connection = only ? shm_conn_of(only)->id : 0,
+				    .domain = shm_pd_of(mr->pd)->domain,
+				    .qp_number = only ? only->number : 0,
 				    .address = range->virtual_address };
 	struct shm_window *window = malloc(sizeof(*window));
 
 	if (!window)
 		return dapl_no_memory("bind an RMR");
 	window->hca = shm_hca_of(mr->pd->hca);
-	grant.key = key_take(window->hca);
-	if (!grant.key) {
+	if (!key_grant(window->hca, &grant, range->segment_length)) {
 		free(window);
 		return DAPL_NO_RESOURCE(MEMORY_REGION);
 	}
-	key_grant(window->hca, &grant, range->segment_length, mr->lkey);
 	window->window.key = grant.key;
 	*out = &window->window;
 	return DAT_SUCCESS;
 }
 
-/* An access that has begun may finish. It is the free of the LMR that waits for those. */
 void shm_window_revoke(struct dapl_window *base)
 {
 	key_revoke(container_of(base, struct shm_window, window)->hca, base->key);
@@ -261,6 +254,6 @@ void shm_window_destroy(struct dapl_window *base)
 {
 	struct shm_window *window = container_of(base, struct shm_window, window);
 
-	key_give_back(window->hca, base->key);
+	key_retire(window->hca, base->key);
 	free(window);
 }

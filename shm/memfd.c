@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "shm/shm.h"
+#include "shm/device.h"
 
 static const struct {
 	const char *name;
@@ -16,9 +16,9 @@ static const struct {
 	int peer_protection;
 } files[SHM_FILES] = {
 	[SHM_FILE_KEYS] = { "dapl-ng-keys", sizeof(struct shm_keys), PROT_READ },
-	[SHM_FILE_BELLS] = { "dapl-ng-bells", SHM_BELLS_SIZE, PROT_READ | PROT_WRITE },
-	[SHM_FILE_SEGMENT] = { "dapl-ng-segment", sizeof(struct shm_segment),
-			       PROT_READ | PROT_WRITE },
+	[SHM_FILE_DOORBELLS] = { "dapl-ng-doorbells", sizeof(struct shm_doorbells),
+				 PROT_READ | PROT_WRITE },
+	[SHM_FILE_RINGS] = { "dapl-ng-rings", sizeof(struct shm_rings), PROT_READ | PROT_WRITE },
 };
 
 static void *map(enum shm_file kind, int fd, int protection)
@@ -53,7 +53,8 @@ static int resize(int fd, size_t size)
 
 void *shm_file_create(enum shm_file kind, int *fd)
 {
-	const int file = memfd_create(files[kind].name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	const int file = dapl_fd_above_stdio(
+		memfd_create(files[kind].name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
 	void *memory = NULL;
 	int error;
 

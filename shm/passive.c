@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that listens: requests, and the consumer's answer to them. */
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "shm/shm.h"
+#include "shm/cm.h"
 
 enum {
-	FIRST_ANY_PORT = 32768,
-	ANY_PORTS = 28232
+	ACCEPT_BUDGET = 32
 };
 
-/* A request follows its connect() at once. READY needs the peer's event thread to get its turn. */
-#define REQUEST_PATIENCE (3 * DAPL_SEC)
-#define READY_PATIENCE (10 * DAPL_SEC)
+/* A client's first message follows its connect() at once. After that it may take its time. */
+#define FIRST_MESSAGE_TIMEOUT (3 * DAPL_SEC)
 
-static int take_client(const struct shm_listener *listener)
+/* Edge triggered, so that a client whom we can neither take nor refuse does not make us spin. */
+#define LISTENER_EVENTS (EPOLLIN | EPOLLET)
+
+static int accept_socket(const struct shm_listener *listener)
 {
 	struct sockaddr_un address;
 	socklen_t size = sizeof(address);
@@ -24,70 +24,70 @@ static int take_client(const struct shm_listener *listener)
 		       SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
-static void greet(struct shm_listener *listener, int socket)
+static void take_client(const struct shm_listener *listener, int socket)
 {
-	struct shm_conn *conn = shm_conn_new(listener->hca, socket);
+	struct shm_id *id =
+		socket < 0 ? NULL :
+			     shm_id_new(shm_cm_of(listener->listener.cm), socket, SHM_PASSIVE);
 
-	if (!conn) {
-		dapl_no_memory("take a connection");
-		close(socket);
+	if (!id) {
+		errno = socket < 0 ? EMFILE : ENOMEM;
+		dapl_exhausted(DAT_RESOURCE_TEP, "take a connection");
 		return;
 	}
-	conn->state = SHM_GREETING;
-	conn->conn.local_port = listener->listener.port;
-	if (!shm_socket_identify(conn)) {
-		shm_conn_destroy(conn);
-	} else if (shm_conn_watch(conn)) {
+	id->port = listener->port;
+	if (!shm_peer_authenticate(&id->channel)) {
+		shm_id_destroy(&id->id);
+	} else if (shm_id_watch(id)) {
 		dapl_exhausted(DAT_RESOURCE_TEP, "take a connection");
-		shm_conn_destroy(conn);
+		shm_id_destroy(&id->id);
 	} else {
-		dapl_timer_start(&conn->timer, dapl_now() + REQUEST_PATIENCE);
+		dapl_timer_start(&id->timer, dapl_now() + FIRST_MESSAGE_TIMEOUT);
 	}
 }
 
 /* With no descriptor to spare the client would wait for ever, so one is kept for refusing it. */
-static bool turn_away(struct shm_listener *listener)
+static bool refuse_client(const struct shm_listener *listener)
 {
-	struct shm_hca *hca = listener->hca;
+	struct shm_cm *cm = shm_cm_of(listener->listener.cm);
 	const int error = errno;
 	int socket;
 
-	if (hca->spare_fd >= 0)
-		close(hca->spare_fd);
-	socket = take_client(listener);
+	if (cm->spare_fd >= 0)
+		close(cm->spare_fd);
+	socket = accept_socket(listener);
 	if (socket >= 0) {
 		close(socket);
 		errno = error;
 		dapl_exhausted(DAT_RESOURCE_TEP, "take a connection");
 	}
-	hca->spare_fd = fcntl(hca->files[SHM_FILE_KEYS], F_DUPFD_CLOEXEC, 0);
+	shm_cm_take_spare(cm);
 	return socket >= 0;
 }
 
-/* Edge triggered, so that a client whom we can neither take nor refuse does not make us spin. */
-static void on_knock(struct dapl_watch *watch, uint32_t events)
+static bool on_connect(struct dapl_watch *watch, uint32_t events)
 {
-	struct shm_listener *listener = container_of(watch, struct shm_listener, watch);
+	const struct shm_listener *listener = container_of(watch, struct shm_listener, watch);
 
 	(void)events;
-	for (;;) {
-		const int socket = take_client(listener);
+	for (int budget = ACCEPT_BUDGET; budget; budget--) {
+		const int socket = accept_socket(listener);
 
 		if (socket >= 0)
-			greet(listener, socket);
-		else if (errno == EAGAIN || !turn_away(listener))
-			return;
+			take_client(listener, dapl_fd_above_stdio(socket));
+		else if (errno == EAGAIN || !refuse_client(listener))
+			return false;
 	}
+	/* Setting the events again makes a new edge, if clients are still waiting. */
+	dapl_watch_start(watch, watch->fd, LISTENER_EVENTS);
+	return true;
 }
 
-static int bind_port(int socket, uint16_t *port, uint32_t seed)
+/* Bind @socket to *@port, or with 0 to any free port. Returns 0, or -1 with errno set. */
+static int bind_port(struct shm_cm *cm, int socket, uint16_t *port)
 {
-	const uint32_t tries = *port ? 1 : ANY_PORTS;
-
-	for (uint32_t try = 0; try < tries; try++) {
-		const uint16_t chosen =
-			*port ? *port :
-				(uint16_t)(FIRST_ANY_PORT + (seed % ANY_PORTS + try) % ANY_PORTS);
+	for (uint32_t tries = *port ? 1 : SHM_EPHEMERAL_PORTS; tries; tries--) {
+		const uint16_t chosen = *port ? *port : shm_next_port(cm);
 		struct sockaddr_un address;
 		const socklen_t size = shm_socket_address(&address, chosen);
 
@@ -101,21 +101,20 @@ static int bind_port(int socket, uint16_t *port, uint32_t seed)
 	return -1;
 }
 
-DAT_RETURN shm_listen(struct dapl_hca *hca, uint16_t port, struct dapl_listener **out)
+DAT_RETURN shm_listen(struct dapl_cm *base, DAT_CONN_QUAL qualifier, struct dapl_listener **out)
 {
 	struct shm_listener *listener = calloc(1, sizeof(*listener));
+	struct shm_cm *cm = shm_cm_of(base);
 	DAT_RETURN ret;
 	int socket;
 
 	if (!listener)
 		return dapl_no_memory("listen");
-	listener->hca = shm_hca_of(hca);
-	listener->watch.ready = on_knock;
+	listener->port = dapl_qualifier_port(qualifier);
+	listener->watch = (struct dapl_watch){ .control = base->hca->control, .ready = on_connect };
 	socket = shm_socket_open();
-	if (socket < 0 ||
-	    bind_port(socket, &port, (uint32_t)listener->hca->probe + shm_new_id(listener->hca)) ||
-	    listen(socket, SOMAXCONN) ||
-	    dapl_watch_start(&listener->watch, socket, EPOLLIN | EPOLLET)) {
+	if (socket < 0 || bind_port(cm, socket, &listener->port) || listen(socket, INT32_MAX) ||
+	    dapl_watch_start(&listener->watch, socket, LISTENER_EVENTS)) {
 		ret = errno == EADDRINUSE ? DAT_CONN_QUAL_IN_USE :
 					    dapl_exhausted(DAT_RESOURCE_DEVICE, "listen");
 		if (socket >= 0)
@@ -123,8 +122,9 @@ DAT_RETURN shm_listen(struct dapl_hca *hca, uint16_t port, struct dapl_listener 
 		free(listener);
 		return ret;
 	}
-	listener->listener.port = port;
-	dapl_list_add(&listener->hca->listeners, &listener->link);
+	listener->listener.cm = base;
+	listener->listener.qualifier = qualifier ? qualifier : listener->port;
+	dapl_list_add(&cm->listeners, &listener->link);
 	*out = &listener->listener;
 	return DAT_SUCCESS;
 }
@@ -132,69 +132,72 @@ DAT_RETURN shm_listen(struct dapl_hca *hca, uint16_t port, struct dapl_listener 
 void shm_unlisten(struct dapl_listener *base)
 {
 	struct shm_listener *listener = container_of(base, struct shm_listener, listener);
+	const int socket = listener->watch.fd;
 
 	dapl_watch_stop(&listener->watch);
-	close(listener->watch.fd);
+	close(socket);
 	dapl_list_del(&listener->link);
 	free(listener);
 }
 
-static struct dapl_sp *service_point(const struct shm_hca *hca, uint16_t port)
+enum dapl_cm_event_type shm_on_request_to_send(struct shm_id *id)
 {
-	dapl_list_for_each(node, &hca->listeners) {
-		const struct shm_listener *listener = container_of(node, struct shm_listener, link);
+	const int error = shm_send_control(id->channel.socket, SHM_CLEAR_TO_SEND);
 
-		if (listener->listener.port == port)
-			return listener->listener.sp;
+	dapl_timer_stop(&id->timer);
+	return error ? shm_id_fail(id, error, "take a connection") : DAPL_CM_NOTHING;
+}
+
+enum dapl_cm_event_type shm_on_request(struct shm_id *id)
+{
+	dapl_timer_stop(&id->timer);
+	id->state = SHM_ID_REQUESTED;
+	return DAPL_CM_REQUEST;
+}
+
+struct dapl_listener *shm_address_request(struct shm_id *id, uint16_t remote_port)
+{
+	id->id.remote = id->id.cm->address;
+	dapl_address_set_port(&id->id.remote, remote_port);
+	id->id.remote_qualifier = remote_port;
+	dapl_list_for_each(node, &shm_cm_of(id->id.cm)->listeners) {
+		struct shm_listener *listener = container_of(node, struct shm_listener, link);
+
+		if (listener->port == id->port) {
+			id->id.local_qualifier = listener->listener.qualifier;
+			return &listener->listener;
+		}
 	}
 	return NULL;
 }
 
-enum dapl_verdict shm_on_request(struct shm_conn *conn, const struct shm_delivery *delivery)
+enum dapl_cm_event_type shm_send_accept(struct shm_id *id)
 {
-	struct dapl_sp *sp = service_point(shm_hca_of(conn->conn.hca), conn->conn.local_port);
+	const int error = shm_send_handshake(id, SHM_ACCEPT);
 
-	dapl_timer_stop(&conn->timer);
-	conn->state = SHM_REQUESTED;
-	conn->conn.remote = conn->conn.hca->address;
-	dapl_address_set_port(&conn->conn.remote, delivery->message.port);
-	return sp && dapl_sp_requested(sp, &conn->conn, shm_private_data(delivery)) ? DAPL_KEEP :
-										      DAPL_DESTROY;
+	if (error)
+		return error == ETOOMANYREFS ? shm_id_retry(id, error) :
+					       shm_id_fail(id, error, "accept a connection");
+	id->state = SHM_ID_AWAITING_READY;
+	dapl_list_add(&shm_cm_of(id->id.cm)->accepting, &id->accepting_link);
+	return DAPL_CM_NOTHING;
 }
 
-void shm_accept(struct dapl_conn *base, struct dapl_private_data data)
+enum dapl_cm_event_type shm_accept(struct dapl_cm_id *base, const struct dapl_conn_param *param)
 {
-	struct shm_conn *conn = shm_conn_of(base);
+	struct shm_id *id = shm_id_of(base);
 
-	if (conn->state == SHM_REQUESTED) {
-		shm_start(conn);
-		errno = shm_say_more(conn, SHM_ACCEPT, data);
-		if (!errno) {
-			conn->state = SHM_ACCEPTING;
-			dapl_list_add(&shm_hca_of(base->hca)->accepting, &conn->accepting_link);
-			dapl_timer_start(&conn->timer, dapl_now() + READY_PATIENCE);
-			return;
-		}
-		if (errno != EPIPE && errno != ECONNRESET)
-			dapl_exhausted(DAT_RESOURCE_TEP, "accept a connection");
-	}
-	shm_conn_end(conn, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
-}
-
-enum dapl_verdict shm_on_ready(struct shm_conn *conn, const struct shm_delivery *delivery)
-{
-	(void)delivery;
-	dapl_list_del(&conn->accepting_link);
-	dapl_timer_stop(&conn->timer);
-	conn->state = SHM_CONNECTED;
-	dapl_ep_established(conn->conn.ep, (struct dapl_private_data){ 0 });
-	if (dapl_load(&conn->broken))
-		dapl_job_queue(&conn->job);
-	return DAPL_KEEP;
+	if (id->state != SHM_ID_REQUESTED)
+		return DAPL_CM_REFUSED;
+	shm_id_keep_private_data(id, param->data);
+	shm_qp_connect(shm_qp_of(base->qp), &id->channel);
+	id->state = SHM_ID_SENDING_ACCEPT;
+	return shm_send_accept(id);
 }
 
 /* If this fails, the peer has given up already. */
-void shm_reject(struct dapl_conn *base, struct dapl_private_data data)
+void shm_reject(struct dapl_cm_id *base, struct dapl_private_data data)
 {
-	shm_say_more(shm_conn_of(base), SHM_REJECT, data);
+	shm_id_keep_private_data(shm_id_of(base), data);
+	shm_send_handshake(shm_id_of(base), SHM_REJECT);
 }

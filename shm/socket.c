@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The socket of a connection: its name, its owner, and the messages on it. */
+/* The socket of a connection: its name, and the messages on it. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "shm/shm.h"
-
-#define SHORT_MESSAGE offsetof(struct shm_message, probe_address)
+#include "shm/cm.h"
 
 union control {
 	struct cmsghdr header;
@@ -16,7 +14,7 @@ union control {
 
 static int files_of(uint16_t type)
 {
-	return type == SHM_REQUEST ? SHM_FILES : type == SHM_ACCEPT ? SHM_FILE_SEGMENT : 0;
+	return type == SHM_REQUEST ? SHM_FILES : type == SHM_ACCEPT ? SHM_FILE_RINGS : 0;
 }
 
 socklen_t shm_socket_address(struct sockaddr_un *address, uint16_t port)
@@ -29,59 +27,25 @@ socklen_t shm_socket_address(struct sockaddr_un *address, uint16_t port)
 
 int shm_socket_open(void)
 {
-	return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-}
-
-bool shm_socket_identify(struct shm_conn *conn)
-{
-	struct ucred peer = { .uid = (uid_t)-1 };
-	socklen_t size = sizeof(peer);
-
-	getsockopt(conn->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	conn->pid = peer.pid;
-	if (peer.uid == geteuid())
-		return true;
-	dapl_warn("refused process %d of user %u: shm connects only processes of one user",
-		  peer.pid, peer.uid);
-	return false;
+	return dapl_fd_above_stdio(
+		socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 /* Not send(), which is a cancellation point. */
-int shm_say(const struct shm_conn *conn, enum shm_message_type type)
+int shm_send_control(int socket, enum shm_message_type type)
 {
 	const struct shm_message message = { SHM_MAGIC, SHM_VERSION, (uint16_t)type, .port = 0 };
 
-	return syscall(SYS_sendto, conn->socket, &message, SHORT_MESSAGE, MSG_NOSIGNAL, NULL, 0) <
-			       0 ?
-		       errno :
-		       0;
+	if (syscall(SYS_sendto, socket, &message, SHM_SHORT_MESSAGE, MSG_NOSIGNAL, NULL, 0) < 0)
+		return errno;
+	return 0;
 }
 
-static void introduce(const struct shm_conn *conn, struct shm_message *message)
+int shm_send_handshake(const struct shm_id *id, enum shm_message_type type)
 {
-	const struct shm_hca *hca = shm_hca_of(conn->conn.hca);
-	const struct shm_port *ports[] = {
-		[DAPL_RECEIVES] = &conn->rx.port, [DAPL_REQUESTS] = &conn->tx.port
-	};
-
-	if (hca->hca.settings.shm_direct) {
-		message->probe_address = (uintptr_t)&hca->probe;
-		message->probe_value = hca->probe;
-	}
-	message->domain = conn->domain;
-	message->connection = conn->id;
-	message->port = conn->conn.local_port;
-	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
-		message->bell[i] = (uint32_t)(ports[i]->cq->bell - hca->bells);
-		message->bit[i] = ports[i]->index % SHM_BELL_BITS;
-	}
-}
-
-int shm_say_more(struct shm_conn *conn, enum shm_message_type type, struct dapl_private_data data)
-{
-	const struct shm_hca *hca = shm_hca_of(conn->conn.hca);
-	const int files[SHM_FILES] = { hca->files[SHM_FILE_KEYS], hca->files[SHM_FILE_BELLS],
-				       conn->segment_fd };
+	const struct shm_hca *hca = shm_hca_of(id->id.cm->hca);
+	const int files[SHM_FILES] = { hca->files[SHM_FILE_KEYS], hca->files[SHM_FILE_DOORBELLS],
+				       id->rings_fd };
 	const size_t files_size = (size_t)files_of(type) * sizeof(*files);
 	struct shm_message message;
 	struct iovec iov = { &message, sizeof(message) };
@@ -92,10 +56,12 @@ int shm_say_more(struct shm_conn *conn, enum shm_message_type type, struct dapl_
 	message.magic = SHM_MAGIC;
 	message.version = SHM_VERSION;
 	message.type = (uint16_t)type;
-	message.private_size = (uint16_t)data.size;
-	memcpy(message.private_data, data.data, data.size);
+	message.private_size = id->private_size;
+	memcpy(message.private_data, id->private_data, id->private_size);
 	if (files_size) {
-		introduce(conn, &message);
+		shm_qp_describe(shm_qp_of(id->id.qp), &message.qp);
+		message.qp.thread = id->thread;
+		message.port = id->port;
 		memset(&control, 0, sizeof(control));
 		control.header.cmsg_len = CMSG_LEN(files_size);
 		control.header.cmsg_level = SOL_SOCKET;
@@ -104,7 +70,7 @@ int shm_say_more(struct shm_conn *conn, enum shm_message_type type, struct dapl_
 		header.msg_control = &control;
 		header.msg_controllen = CMSG_SPACE(files_size);
 	}
-	return sendmsg(conn->socket, &header, MSG_NOSIGNAL) < 0 ? errno : 0;
+	return sendmsg(id->channel.socket, &header, MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
 void shm_delivery_close(const struct shm_delivery *delivery)
@@ -113,27 +79,37 @@ void shm_delivery_close(const struct shm_delivery *delivery)
 		close(delivery->files[i]);
 }
 
-static void take_files(struct shm_delivery *delivery, const struct msghdr *header)
+/* False if a descriptor was lost. */
+static bool take_files(struct shm_delivery *delivery, const struct msghdr *header)
 {
 	const struct cmsghdr *control = CMSG_FIRSTHDR(header);
+	int files[SHM_FILES];
+	size_t count;
 
 	if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
-		return;
-	delivery->file_count = (int)((control->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-	memcpy(delivery->files, CMSG_DATA(control), (size_t)delivery->file_count * sizeof(int));
+		return true;
+	count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+	memcpy(files, CMSG_DATA(control), count * sizeof(int));
+	for (size_t i = 0; i < count; i++) {
+		const int fd = dapl_fd_above_stdio(files[i]);
+
+		if (fd >= 0)
+			delivery->files[delivery->file_count++] = fd;
+	}
+	return (size_t)delivery->file_count == count;
 }
 
-static int check(const struct shm_conn *conn, const struct shm_delivery *delivery, size_t size,
-		 int flags)
+static int check(const struct shm_channel *channel, const struct shm_delivery *delivery,
+		 size_t size, int flags)
 {
 	const struct shm_message *message = &delivery->message;
 
-	if (size < SHORT_MESSAGE || message->magic != SHM_MAGIC)
+	if (size < SHM_SHORT_MESSAGE || message->magic != SHM_MAGIC)
 		return EPROTO;
 	if (message->version != SHM_VERSION) {
 		dapl_error(
 			"process %d speaks version %u of the shm protocol, and this one %u: use one release of the library",
-			conn->pid, message->version, SHM_VERSION);
+			channel->pid, message->version, SHM_VERSION);
 		return EPROTONOSUPPORT;
 	}
 	if ((flags & MSG_CTRUNC) && delivery->file_count < files_of(message->type))
@@ -141,13 +117,12 @@ static int check(const struct shm_conn *conn, const struct shm_delivery *deliver
 	if ((flags & (MSG_TRUNC | MSG_CTRUNC)) || delivery->file_count != files_of(message->type))
 		return EPROTO;
 	if (message->type >= SHM_READY)
-		return size == SHORT_MESSAGE ? 0 : EPROTO;
+		return size == SHM_SHORT_MESSAGE ? 0 : EPROTO;
 	return size == sizeof(*message) && message->private_size <= DAPL_MAX_PRIVATE_DATA ? 0 :
 											    EPROTO;
 }
 
-/* End of file is EPIPE. Whatever this returns, the delivery needs closing. */
-int shm_hear(const struct shm_conn *conn, struct shm_delivery *delivery)
+int shm_receive_message(const struct shm_channel *channel, struct shm_delivery *delivery)
 {
 	struct iovec iov = { &delivery->message, sizeof(delivery->message) };
 	union control control;
@@ -155,14 +130,15 @@ int shm_hear(const struct shm_conn *conn, struct shm_delivery *delivery)
 				 .msg_iovlen = 1,
 				 .msg_control = &control,
 				 .msg_controllen = CMSG_LEN(sizeof(delivery->files)) };
-	ssize_t size = recvmsg(conn->socket, &header, MSG_CMSG_CLOEXEC);
+	ssize_t size = recvmsg(channel->socket, &header, MSG_CMSG_CLOEXEC);
 
 	/* A peer that closes with messages unread causes this once, ahead of its own last ones. */
 	if (size < 0 && errno == ECONNRESET)
-		size = recvmsg(conn->socket, &header, MSG_CMSG_CLOEXEC);
+		size = recvmsg(channel->socket, &header, MSG_CMSG_CLOEXEC);
 	delivery->file_count = 0;
 	if (size < 0)
 		return errno;
-	take_files(delivery, &header);
-	return size ? check(conn, delivery, (size_t)size, header.msg_flags) : EPIPE;
+	if (!take_files(delivery, &header))
+		return EMFILE;
+	return size ? check(channel, delivery, (size_t)size, header.msg_flags) : EPIPE;
 }

@@ -4,8 +4,9 @@
 #define SHM_WIRE_H
 
 #include <stdalign.h>
+#include <sys/uio.h>
 
-#include "dapl/transport.h"
+#include "dapl/backend/cm.h"
 
 /*
  * Whatever a peer can write is untrusted: copy it, then check it. Any change to this file needs a
@@ -13,7 +14,7 @@
  */
 enum {
 	SHM_MAGIC = 0x4c504144,
-	SHM_VERSION = 2,
+	SHM_VERSION = 3,
 	SHM_LINE = 128,	  /* processors fetch cache lines in pairs */
 	SHM_PAGE = 65536, /* the largest that Linux uses */
 };
@@ -21,21 +22,39 @@ enum {
 /* The abstract name of a listener's SOCK_SEQPACKET socket. */
 #define SHM_SOCKET_NAME "dapl-ng.%u"
 
+/*
+ * Descriptors in flight count against the `ulimit -n` of every process of the user. So a client
+ * sends its request only when the server has shown that it is reading.
+ */
 enum shm_message_type {
 	SHM_REQUEST = 1, /* with all of enum shm_file */
-	SHM_ACCEPT,	 /* with those before SHM_FILE_SEGMENT */
+	SHM_ACCEPT,	 /* with the files before SHM_FILE_RINGS */
 	SHM_REJECT,
 	SHM_READY,
 	SHM_WAKE,
 	SHM_CLOSING, /* the sender's requests are done. End of file follows the answer */
+	SHM_REQUEST_TO_SEND,
+	SHM_CLEAR_TO_SEND,
+	SHM_MESSAGE_TYPES
 };
 
 /* Each is a memfd that is sealed against shrinking. */
 enum shm_file {
 	SHM_FILE_KEYS,
-	SHM_FILE_BELLS,
-	SHM_FILE_SEGMENT,
+	SHM_FILE_DOORBELLS,
+	SHM_FILE_RINGS,
 	SHM_FILES
+};
+
+/* What a request or an accept tells of its sender's QP. */
+struct shm_qp_address {
+	uint64_t probe_address; /* of a word in the sender's memory, or 0 to forbid direct access */
+	uint64_t probe_value;
+	uint32_t thread; /* the id of its event thread */
+	uint32_t domain; /* what a key must match, along with qp_number */
+	uint32_t qp_number;
+	uint32_t doorbell[DAPL_DIRECTIONS];
+	uint32_t bit[DAPL_DIRECTIONS];
 };
 
 /* From SHM_READY on, a message ends after its type. */
@@ -44,18 +63,15 @@ struct shm_message {
 	uint16_t version;
 	uint16_t type;
 
-	uint64_t probe_address; /* of a word in the sender's memory, or 0 to forbid direct access */
-	uint64_t probe_value;
-	uint32_t domain; /* the two that a key must match */
-	uint32_t connection;
-	uint32_t bell[DAPL_DIRECTIONS];
-	uint32_t bit[DAPL_DIRECTIONS];
+	struct shm_qp_address qp;
 	uint16_t port;
 	uint16_t private_size;
 	uint8_t private_data[DAPL_MAX_PRIVATE_DATA];
 };
 
-/* Keys: what an adapter lets its peers reach. They can only read this. */
+#define SHM_SHORT_MESSAGE offsetof(struct shm_message, qp)
+
+/* Keys: what an adapter lets its peers reach. They can only read this file. */
 
 enum {
 	SHM_KEY_BITS = 18, /* the low bits of a key index the table, and the others count reuses */
@@ -67,44 +83,50 @@ struct shm_key {
 	_Atomic uint32_t key; /* 0 while it is not in force */
 	_Atomic uint32_t rights;
 	_Atomic uint32_t domain;
-	_Atomic uint32_t connection; /* the only one that may use it, or 0 */
-	_Atomic uint32_t region;     /* the key of the LMR whose memory this is */
+	_Atomic uint32_t qp_number; /* of the only QP that may use it, or 0 */
 	_Atomic uint64_t start;
 	_Atomic uint64_t length;
 };
 
 struct shm_keys {
-	_Atomic uint32_t revoking; /* a peer that ends a direct access must send SHM_WAKE */
-	alignas(SHM_LINE) struct shm_key table[SHM_KEYS];
+	struct shm_key table[SHM_KEYS];
 };
 
-/* Bells: one for each EVD, by which any number of peers say where there is news. */
+/* Doorbells: one for each CQ, by which any number of peers say which queues have news. */
 
 enum {
-	SHM_BELLS = 4096,
-	SHM_BELL_WORDS = 64,
-	SHM_BELL_BITS = SHM_BELL_WORDS * 64,
+	SHM_DOORBELLS = 4096,
+	SHM_DOORBELL_WORDS = 64,
+	SHM_DOORBELL_BITS = SHM_DOORBELL_WORDS * 64,
 };
 
 /*
  * Whom to wake. Only the owner writes it, and counts each write, so a peer wakes once for each. The
  * count must never come round to a value that an idle peer remembers.
  */
-#define SHM_ARMED_WAITER 0x1U	/* a thread that sleeps on the futex */
-#define SHM_ARMED_ALWAYS 0x2U	/* the event thread */
-#define SHM_ARMED_IF_NEEDY 0x4U /* the event thread, for a port that cannot wait for a poll */
+#define SHM_ARMED_WAITER 0x1U	 /* a thread that sleeps on the futex */
+#define SHM_ARMED_ALWAYS 0x2U	 /* the event thread */
+#define SHM_ARMED_IF_URGENT 0x4U /* the event thread, for a queue that cannot wait for a poll */
 #define SHM_ARMED_STEP 0x8U
 #define SHM_ARMED_CANARY (UINT64_C(0x5a) << 56)
 #define SHM_ARMED_CANARY_MASK (UINT64_C(0xff) << 56)
 
-struct shm_bell {
+struct shm_doorbell {
 	alignas(SHM_LINE) _Atomic uint64_t armed;
 	atomic_uint futex;
 	alignas(SHM_LINE) _Atomic uint64_t summary; /* a bit for each word that may not be 0 */
-	_Atomic uint64_t words[SHM_BELL_WORDS];
+	_Atomic uint64_t words[SHM_DOORBELL_WORDS];
 };
 
-/* Segments: one for each connection, with a lane for each direction's requests. */
+/* What all the peers of an adapter write. The two tables spare a free from visiting every QP. */
+struct shm_doorbells {
+	struct shm_doorbell doorbell[SHM_DOORBELLS];
+	_Atomic uint64_t rung[SHM_DOORBELLS / 64]; /* a bit for each doorbell that may have news */
+	/* By the index of their key, the direct copies under way. A peer's death leaves its own. */
+	_Atomic uint32_t copies[SHM_KEYS];
+};
+
+/* Rings: a file for each connection, with a ring for each end's requests. */
 
 enum {
 	SHM_SLOTS = 128,
@@ -115,7 +137,7 @@ enum {
 enum shm_op {
 	SHM_SEND = 1,
 	SHM_WRITE,
-	SHM_READ, /* the receiver of this and the next two puts its answer in the payload */
+	SHM_READ, /* the receiver of a read or an atomic puts its answer in the payload */
 	SHM_FETCH_ADD,
 	SHM_COMPARE_SWAP,
 };
@@ -124,8 +146,7 @@ enum shm_slot_flag {
 	SHM_SOLICITED = 0x1,
 	SHM_IMMEDIATE = 0x2,
 	SHM_INVALIDATE = 0x4,
-	SHM_PULL =
-		0x8, /* the payload is triplets that say where the sender has the whole message */
+	SHM_PULL = 0x8, /* the payload is the sender's segments, from which the receiver copies */
 };
 
 /* A request takes as many slots in a row as its length needs. */
@@ -147,50 +168,62 @@ struct shm_slot {
 
 static_assert(sizeof(struct shm_slot) == 64, "a small message is one cache line");
 
+/* A count of slots, rounded down to whole turns of the ring. */
 static inline uint32_t shm_lap(uint32_t count)
 {
 	return count & ~(uint32_t)(SHM_SLOTS - 1);
 }
 
 /* Why the receiver has stopped at the slot after those that it acknowledges. */
-enum shm_refusal {
-	SHM_REFUSED_NOTHING,
-	SHM_REFUSED_RECEIVE,
-	SHM_REFUSED_ACCESS,
-	SHM_REFUSED_PULL, /* it goes on once the sender has rewound to that slot */
+enum shm_nak {
+	SHM_NAK_NONE,
+	SHM_NAK_RECEIVE,
+	SHM_NAK_ACCESS,
+	SHM_NAK_PULL, /* the receiver goes on once the sender has rewound to that slot */
 };
 
-enum shm_heat {
-	SHM_COLD = 0x434f4c44,
-	SHM_HOT = 0x484f5421, /* each poll looks at this port, so its bit need not be set */
+enum shm_polling {
+	SHM_NOT_POLLED = 0x434f4c44,
+	SHM_POLLED = 0x484f5421, /* each poll looks at this queue, so its bit need not be set */
 };
 
-/* What one end of a lane asks of the other, which reads it whenever it has news. */
-struct shm_wishes {
-	_Atomic uint32_t heat;
-	_Atomic uint32_t needy;
+/* How one end of a ring wants to hear of news. The other end reads this whenever it has some. */
+struct shm_notify_flags {
+	_Atomic uint32_t polling;
+	_Atomic uint32_t urgent; /* the news must be acted on whether or not the consumer polls */
 };
 
-enum shm_closure {
+enum shm_ring_state {
 	SHM_OPEN,
 	SHM_CLOSED,
 	SHM_BROKEN
 };
 
-struct shm_lane {
+struct shm_ring {
 	/* The receiver writes these. */
-	alignas(SHM_LINE) _Atomic uint64_t ack; /* slots consumed, and enum shm_refusal << 32 */
-	alignas(SHM_LINE) struct shm_wishes receiver;
-	_Atomic uint32_t pulls; /* it can read the sender's memory */
+	alignas(SHM_LINE) _Atomic uint64_t ack; /* slots consumed, and enum shm_nak << 32 */
+	alignas(SHM_LINE) struct shm_notify_flags receiver;
+	_Atomic uint32_t can_pull;
 
 	/* The sender writes these. */
-	alignas(SHM_LINE) struct shm_wishes sender;
+	alignas(SHM_LINE) struct shm_notify_flags sender;
 	_Atomic uint32_t rewound;
-	_Atomic uint32_t closure; /* once it is closed, keep out of its memory */
-	alignas(SHM_LINE) _Atomic uint32_t
-		busy; /* the region that it is accessing directly, or 0 */
+	_Atomic uint32_t state; /* once it is not open, keep out of the sender's memory */
 
 	alignas(SHM_LINE) struct shm_slot slots[SHM_SLOTS];
+};
+
+/*
+ * A direct copy that is under way. The copier passes @remote to the kernel from here, so that the
+ * owner of the memory can cancel a call that has not begun by zeroing it.
+ */
+struct shm_copy {
+	alignas(SHM_LINE) atomic_uint key; /* 0 between copies */
+	_Atomic uint32_t awaited;	   /* the owner sleeps on @key as a futex */
+	union {
+		struct iovec remote;
+		_Atomic uint64_t words[2];
+	};
 };
 
 enum shm_role {
@@ -199,11 +232,16 @@ enum shm_role {
 	SHM_ROLES
 };
 
-/* By the role of the sender. */
-struct shm_segment {
-	struct shm_lane lanes[SHM_ROLES];
-	/* Not alignas(), which would claim more for the mapping than mmap() gives. */
-	uint8_t rest_of_page[SHM_PAGE - SHM_ROLES * sizeof(struct shm_lane)];
+/* Each array is by the role of the end that sends or copies. */
+struct shm_rings {
+	union {
+		struct {
+			struct shm_ring ring[SHM_ROLES];
+			struct shm_copy copy[SHM_ROLES][DAPL_DIRECTIONS];
+		};
+		/* Not alignas(), which would claim more for the mapping than mmap() gives. */
+		uint8_t first_page[SHM_PAGE];
+	};
 	uint8_t bulk[SHM_ROLES][SHM_BULK];
 };
 

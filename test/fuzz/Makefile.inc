@@ -10,8 +10,9 @@ FUZZ_LINK = $(FUZZ_CC) $(FUZZ_SANITIZE) -fsanitize=fuzzer -o $@ $(filter %.o,$^)
 FUZZ_LINK_PROVIDER = $(FUZZ_LINK) $(FUZZ_WRAPS) -L.libs -ldat2 $(RDMA_LIBS) \
 	'-Wl,-rpath,$$ORIGIN/../../.libs,--disable-new-dtags'
 
-# The RDMA transport is only linked, and never runs.
+# The RDMA back ends are only linked, and never run.
 test/fuzz/objects/openib_cma/%.o: FUZZ_SANITIZE =
+test/fuzz/objects/verbs/%.o: FUZZ_SANITIZE =
 test/fuzz/objects/test/fuzz/memory.o: FUZZ_OPTIMIZE += -O2
 
 test/fuzz/objects/%.o: %.c $(filter %.h,$(libdaplofa_la_SOURCES) $(DAT_CONF_FILES)) \

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "dapl/object.h"
 #include "rig.h"
 
 enum {
@@ -27,6 +28,7 @@ struct consumer consumer;
 static atomic_int mappings;
 static int idle_resources;
 static sem_t visited;
+static struct dapl_control *control;
 
 /* LeakSanitizer does not see mappings, so the linker brings those calls here to be counted. */
 static void *counted(void *memory)
@@ -87,10 +89,14 @@ void settle(void)
 {
 	static struct dapl_job job = { .run = visit };
 
+	if (!job.control)
+		job.control = control;
 	for (int turn = 0; turn < 3; turn++) {
 		dapl_job_queue(&job);
 		REQUIRE(!TEMP_FAILURE_RETRY(sem_wait(&visited)));
-		DAPL_CONTROL(); /* which the thread holds to the end of its turn */
+		/* The thread holds the lock to the end of its turn. */
+		dapl_control_lock(control);
+		dapl_control_unlock(control);
 	}
 }
 
@@ -118,8 +124,10 @@ void consumer_open(void)
 	dat_provider_init(&info, "shm 0");
 	OK(dat_ia_open(info.ia_name, QUEUE_LENGTH, &consumer.async_evd, &consumer.ia));
 	REQUIRE(!atexit(consumer_close));
-	dapl_job_queue(&first_job);
 	OK(dat_pz_create(consumer.ia, &consumer.pz));
+	control = ((const struct dapl_object *)consumer.pz)->control;
+	first_job.control = control;
+	dapl_job_queue(&first_job);
 	consumer.cr_evd = evd_create(DAT_EVD_CR_FLAG);
 	consumer.conn_evd = evd_create(DAT_EVD_CONNECTION_FLAG);
 	OK(dat_psp_create_any(consumer.ia, &consumer.qual, consumer.cr_evd, DAT_PSP_CONSUMER_FLAG,

@@ -46,8 +46,9 @@ static int reopen(int fd, int flags)
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-	static const off_t sizes[SHM_FILES] = { sizeof(struct shm_keys), SHM_BELLS_SIZE,
-						sizeof(struct shm_segment) };
+	static const off_t sizes[SHM_FILES] = { sizeof(struct shm_keys),
+						sizeof(struct shm_doorbells),
+						sizeof(struct shm_rings) };
 	int pipe_ends[2];
 
 	(void)argc, (void)argv;
@@ -95,10 +96,11 @@ static bool choose_files(struct input *in, int *files, size_t count)
 	return wrong;
 }
 
-static bool is_greeting(const struct shm_message *message)
+static bool is_good_first_message(const struct shm_message *message)
 {
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
-		if (message->bell[i] >= SHM_BELLS || message->bit[i] >= SHM_BELL_BITS)
+		if (message->qp.doorbell[i] >= SHM_DOORBELLS ||
+		    message->qp.bit[i] >= SHM_DOORBELL_BITS)
 			return false;
 	return message->magic == SHM_MAGIC && message->version == SHM_VERSION &&
 	       message->type == expected_type() && message->private_size <= DAPL_MAX_PRIVATE_DATA;
@@ -118,22 +120,29 @@ static void send_message(struct input *in, uint16_t type)
 
 	message->private_size = (uint16_t)spoil(in, take(in, 1) % 2 * DAPL_MAX_PRIVATE_DATA);
 	memset(message->private_data, (int)take(in, 1), sizeof(message->private_data));
-	message->bell[choose(in, DAPL_DIRECTIONS)] = (uint32_t)spoil(in, SHM_BELLS - 1);
-	message->bit[choose(in, DAPL_DIRECTIONS)] = (uint32_t)spoil(in, SHM_BELL_BITS - 1);
+	message->qp.doorbell[choose(in, DAPL_DIRECTIONS)] = (uint32_t)spoil(in, SHM_DOORBELLS - 1);
+	message->qp.bit[choose(in, DAPL_DIRECTIONS)] = (uint32_t)spoil(in, SHM_DOORBELL_BITS - 1);
 	while (choose(in, 8) == 1) {
 		const size_t at = choose(in, offsetof(struct shm_message, private_data));
 
 		sent.bytes[at] = (uint8_t)take(in, 1);
 	}
 	/* The provider writes the word back, and the peer's memory is the fuzzer's too. */
-	if (message->probe_address != (uintptr_t)&peer.probe)
-		message->probe_address %= 4096;
+	if (message->qp.probe_address != (uintptr_t)&peer.probe)
+		message->qp.probe_address %= 4096;
 
+	/* A listener answers this any number of times before the request. */
+	if (talk.listening && !talk.messages && size == SHM_SHORT_MESSAGE && !count &&
+	    message->magic == SHM_MAGIC && message->version == SHM_VERSION &&
+	    message->type == SHM_REQUEST_TO_SEND) {
+		peer_send(&sent, size, files, count);
+		return;
+	}
 	if (!talk.messages) {
 		talk.first = *message;
 		talk.first_was_wrong = wrong_file || size != sizeof(*message) ||
 				       count != peer_file_count(message->type) ||
-				       !is_greeting(message);
+				       !is_good_first_message(message);
 		GOAL("a wrong file", wrong_file);
 	}
 	talk.messages++;
@@ -147,7 +156,7 @@ static void send_expected(struct input *in)
 
 static void send_any(struct input *in)
 {
-	send_message(in, (uint16_t)choose(in, SHM_CLOSING + 2));
+	send_message(in, (uint16_t)choose(in, SHM_MESSAGE_TYPES + 1));
 }
 
 static void drain_socket(struct input *in)
@@ -155,7 +164,7 @@ static void drain_socket(struct input *in)
 	struct shm_delivery delivery;
 
 	(void)in;
-	while (peer_hear(&delivery))
+	while (peer_receive(&delivery))
 		shm_delivery_close(&delivery);
 }
 
@@ -237,6 +246,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	consumer_begin();
 	if (talk.listening) {
 		peer_connect();
+		if (choose(&in, 4) != 1)
+			peer_send_good(SHM_REQUEST_TO_SEND);
 	} else {
 		consumer_connect(peer.port);
 		peer_accept();

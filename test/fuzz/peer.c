@@ -5,7 +5,7 @@
 
 #include "rig.h"
 
-struct peer peer = { .socket = -1, .files[SHM_FILE_SEGMENT] = -1, .probe = 0x70726f6265 };
+struct peer peer = { .socket = -1, .files[SHM_FILE_RINGS] = -1, .probe = 0x70726f6265 };
 
 void peer_open(void)
 {
@@ -13,9 +13,9 @@ void peer_open(void)
 	socklen_t size;
 
 	peer.keys = shm_file_create(SHM_FILE_KEYS, &peer.files[SHM_FILE_KEYS]);
-	peer.bells = shm_file_create(SHM_FILE_BELLS, &peer.files[SHM_FILE_BELLS]);
+	peer.doorbells = shm_file_create(SHM_FILE_DOORBELLS, &peer.files[SHM_FILE_DOORBELLS]);
 	peer.listener = shm_socket_open();
-	REQUIRE(peer.keys && peer.bells && peer.listener >= 0);
+	REQUIRE(peer.keys && peer.doorbells && peer.listener >= 0);
 	peer.port = (uint16_t)consumer.qual;
 	do {
 		REQUIRE(++peer.port);
@@ -29,9 +29,9 @@ void peer_connect(void)
 	struct sockaddr_un address;
 	const socklen_t size = shm_socket_address(&address, (uint16_t)consumer.qual);
 
-	peer.segment = shm_file_create(SHM_FILE_SEGMENT, &peer.files[SHM_FILE_SEGMENT]);
+	peer.rings = shm_file_create(SHM_FILE_RINGS, &peer.files[SHM_FILE_RINGS]);
 	peer.socket = shm_socket_open();
-	REQUIRE(peer.segment && !connect(peer.socket, (struct sockaddr *)&address, size));
+	REQUIRE(peer.rings && !connect(peer.socket, (struct sockaddr *)&address, size));
 }
 
 void peer_accept(void)
@@ -39,10 +39,13 @@ void peer_accept(void)
 	struct shm_delivery request;
 
 	peer.socket = accept4(peer.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	REQUIRE(peer_hear(&request) && request.message.type == SHM_REQUEST);
-	peer.files[SHM_FILE_SEGMENT] = request.files[--request.file_count];
-	peer.segment = shm_file_map(SHM_FILE_SEGMENT, peer.files[SHM_FILE_SEGMENT]);
-	REQUIRE(peer.segment);
+	REQUIRE(peer_receive(&request) && request.message.type == SHM_REQUEST_TO_SEND);
+	peer_send_good(SHM_CLEAR_TO_SEND);
+	REQUIRE(poll(&(struct pollfd){ peer.socket, POLLIN, 0 }, 1, PATIENCE_US / 1000) == 1);
+	REQUIRE(peer_receive(&request) && request.message.type == SHM_REQUEST);
+	peer.files[SHM_FILE_RINGS] = request.files[--request.file_count];
+	peer.rings = shm_file_map(SHM_FILE_RINGS, peer.files[SHM_FILE_RINGS]);
+	REQUIRE(peer.rings);
 	shm_delivery_close(&request);
 }
 
@@ -52,17 +55,18 @@ size_t peer_compose(struct shm_message *message, uint16_t type)
 	message->magic = SHM_MAGIC;
 	message->version = SHM_VERSION;
 	message->type = type;
-	message->probe_address = (uintptr_t)&peer.probe;
-	message->probe_value = peer.probe;
-	message->domain = PEER_DOMAIN;
-	message->connection = 1;
+	message->qp.probe_address = (uintptr_t)&peer.probe;
+	message->qp.probe_value = peer.probe;
+	message->qp.domain = PEER_DOMAIN;
+	message->qp.qp_number = 1;
+	message->qp.thread = (uint32_t)getpid();
 	message->port = peer.port;
-	return type < SHM_READY ? sizeof(*message) : offsetof(struct shm_message, probe_address);
+	return type < SHM_READY ? sizeof(*message) : SHM_SHORT_MESSAGE;
 }
 
 size_t peer_file_count(uint16_t type)
 {
-	return type == SHM_REQUEST ? SHM_FILES : type == SHM_ACCEPT ? SHM_FILE_SEGMENT : 0;
+	return type == SHM_REQUEST ? SHM_FILES : type == SHM_ACCEPT ? SHM_FILE_RINGS : 0;
 }
 
 void peer_send(const void *bytes, size_t size, const int *files, size_t count)
@@ -86,7 +90,7 @@ void peer_send(const void *bytes, size_t size, const int *files, size_t count)
 		errno == ECONNRESET || errno == EAGAIN);
 }
 
-void peer_say(enum shm_message_type type)
+void peer_send_good(enum shm_message_type type)
 {
 	struct shm_message message;
 	const size_t size = peer_compose(&message, (uint16_t)type);
@@ -94,19 +98,18 @@ void peer_say(enum shm_message_type type)
 	peer_send(&message, size, peer.files, peer_file_count((uint16_t)type));
 }
 
-bool peer_hear(struct shm_delivery *delivery)
+bool peer_receive(struct shm_delivery *delivery)
 {
-	static struct shm_conn conn;
+	const struct shm_channel channel = { .socket = peer.socket };
 	int error;
 
-	conn.socket = peer.socket;
-	error = shm_hear(&conn, delivery);
+	error = shm_receive_message(&channel, delivery);
 	REQUIRE(!error || error == EAGAIN || error == EPIPE);
 	return !error;
 }
 
 void peer_hang_up(void)
 {
-	REQUIRE(!close(peer.socket) && !close(peer.files[SHM_FILE_SEGMENT]));
-	shm_file_unmap(SHM_FILE_SEGMENT, peer.segment);
+	REQUIRE(!close(peer.socket) && !close(peer.files[SHM_FILE_RINGS]));
+	shm_file_unmap(SHM_FILE_RINGS, peer.rings);
 }

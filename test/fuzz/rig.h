@@ -7,7 +7,7 @@
 #define FUZZ_RIG_H
 
 #include "fuzz.h"
-#include "shm/shm.h"
+#include "shm/cm.h"
 
 #define OK(call) REQUIRE((call) == DAT_SUCCESS)
 #define PATIENCE_US 20000000 /* reached only by a failure */
@@ -72,8 +72,8 @@ struct peer {
 	int socket;
 	int files[SHM_FILES];
 	struct shm_keys *keys;
-	struct shm_bell *bells;
-	struct shm_segment *segment;
+	struct shm_doorbells *doorbells;
+	struct shm_rings *rings;
 	uint64_t probe;
 };
 
@@ -81,22 +81,23 @@ extern struct peer peer;
 
 enum {
 	PEER_DOMAIN = 7,
+	PEER_KEY = SHM_KEYS + 1, /* for all of peer_memory */
 	PEER_MAX_FILES = 8
 };
 
 void peer_open(void);
-/* Make a segment, and a socket to the consumer's PSP. */
+/* Make the rings, and a socket to the consumer's PSP. */
 void peer_connect(void);
-/* Take the socket of a consumer that has connected. */
+/* Take the socket of a consumer that has connected, and its request. */
 void peer_accept(void);
 /* A message with nothing wrong in it. Returns its size. */
 size_t peer_compose(struct shm_message *message, uint16_t type);
 /* How many of peer.files go with it. */
 size_t peer_file_count(uint16_t type);
 void peer_send(const void *bytes, size_t size, const int *files, size_t count);
-void peer_say(enum shm_message_type type);
+void peer_send_good(enum shm_message_type type);
 /* False if there is no message. The caller closes the delivery. */
-bool peer_hear(struct shm_delivery *delivery);
+bool peer_receive(struct shm_delivery *delivery);
 void peer_hang_up(void);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Fuzz a live shm connection: the input fills the peer's slots, acks, wishes and bells. */
+/* Fuzz a live shm connection: the input fills the peer's slots, acks, flags and doorbells. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -11,23 +11,25 @@ enum {
 };
 
 static struct {
-	struct shm_lane *out, *in;
+	struct shm_ring *out, *in;
 	uint8_t *bulk;
 	struct shm_message hello;
-	struct shm_bell *bells; /* the consumer's */
+	struct shm_doorbells *doorbells; /* the consumer's */
 	uint32_t filled;
 	uint32_t acknowledged;
 } ring;
 
-static void ring_bell(struct input *in, enum dapl_direction direction)
+static void ring_doorbell(struct input *in, enum dapl_direction direction)
 {
 	const unsigned int manner = choose(in, 8);
 
 	if (manner != 1)
-		shm_bell_mark(&ring.bells[ring.hello.bell[direction]], ring.hello.bit[direction]);
+		shm_doorbell_mark(ring.doorbells,
+				  &ring.doorbells->doorbell[ring.hello.qp.doorbell[direction]],
+				  ring.hello.qp.bit[direction]);
 	if (manner < 5)
 		return;
-	peer_say(SHM_WAKE);
+	peer_send_good(SHM_WAKE);
 	if (manner != 5)
 		settle();
 }
@@ -39,7 +41,8 @@ static void describe_pull(struct input *in, struct shm_slot *slot, uint8_t *payl
 
 	for (uint32_t i = 0; i < count; i++) {
 		const DAT_LMR_TRIPLET part = { choose(in, 16) == 1 ? 0 : (uintptr_t)peer_memory,
-					       (uint32_t)spoil(in, left / (count - i)), 0 };
+					       (uint32_t)spoil(in, left / (count - i)),
+					       (uint32_t)spoil(in, PEER_KEY) };
 
 		memcpy(payload + i * sizeof(part), &part, sizeof(part));
 		left -= part.segment_length;
@@ -54,7 +57,7 @@ static void publish(struct input *in, struct shm_slot slot)
 
 	if (slot.size > SHM_INLINE) {
 		slot.payload.offset = (uint32_t)spoil(in, SHM_BULK - slot.size);
-		/* No sanitizer watches the segment: only an offset far beyond it would show. */
+		/* No sanitizer watches the rings: only an offset far beyond it would show. */
 		if (choose(in, 32) == 1)
 			slot.payload.offset = (uint32_t)take(in, 4);
 		payload = ring.bulk;
@@ -83,7 +86,7 @@ static void peer_request(struct input *in)
 	struct shm_slot slot = { .payload.operands = { 1, 2 } };
 	uint32_t length, parts;
 
-	if (atomic_load(&ring.out->ack) >> 32 == SHM_REFUSED_PULL && !ring.out->rewound) {
+	if (atomic_load(&ring.out->ack) >> 32 == SHM_NAK_PULL && !ring.out->rewound) {
 		ring.filled = (uint32_t)atomic_load(&ring.out->ack);
 		atomic_store(&ring.out->rewound, 1);
 	}
@@ -105,60 +108,70 @@ static void peer_request(struct input *in)
 		slot.address = spoil(in, slot.address + choose(in, 2) * (region->size - length));
 		publish(in, slot);
 	}
-	ring_bell(in, DAPL_RECEIVES);
+	ring_doorbell(in, DAPL_RECEIVES);
 }
 
 static void peer_acknowledge(struct input *in)
 {
 	const bool refuses_pulls = choose(in, 2);
-	uint64_t refusal = choose(in, 4) == 1 ? choose(in, SHM_REFUSED_PULL + 2) : 0;
+	uint64_t nak = choose(in, 4) == 1 ? choose(in, SHM_NAK_PULL + 2) : 0;
 
-	for (unsigned int count = refusal ? choose(in, 2) : UINT8_MAX - take(in, 1); count;
-	     count--) {
+	for (unsigned int count = nak ? choose(in, 2) : UINT8_MAX - take(in, 1); count; count--) {
 		const struct shm_slot *slot = &ring.in->slots[ring.acknowledged % SHM_SLOTS];
 
 		if (atomic_load(&slot->lap) != shm_lap(ring.acknowledged) + SHM_SLOTS)
 			break;
 		if (refuses_pulls && (slot->flags & SHM_PULL)) {
-			refusal = SHM_REFUSED_PULL;
+			nak = SHM_NAK_PULL;
 			break;
 		}
 		ring.acknowledged++;
 	}
 	/* Now and then, for a slot that was never sent. */
 	ring.acknowledged += choose(in, 16) == 1;
-	atomic_store(&ring.in->ack, spoil(in, refusal << 32 | ring.acknowledged));
-	ring_bell(in, DAPL_REQUESTS);
+	atomic_store(&ring.in->ack, spoil(in, nak << 32 | ring.acknowledged));
+	ring_doorbell(in, DAPL_REQUESTS);
 }
 
 /* Each word that either side is meant to write, and a value that means something in one. */
-static void peer_wish(struct input *in)
+static void peer_set_flag(struct input *in)
 {
-	struct shm_lane *lane = choose(in, 2) ? ring.in : ring.out;
-	struct shm_bell *theirs = &ring.bells[ring.hello.bell[choose(in, DAPL_DIRECTIONS)]];
+	struct shm_ring *either = choose(in, 2) ? ring.in : ring.out;
+	struct shm_copy *copy =
+		&peer.rings->copy[choose(in, SHM_ROLES)][choose(in, DAPL_DIRECTIONS)];
+	struct shm_doorbell *theirs =
+		&ring.doorbells->doorbell[ring.hello.qp.doorbell[choose(in, DAPL_DIRECTIONS)]];
 	_Atomic uint32_t *const words[] = {
-		&lane->receiver.heat, &lane->receiver.needy, &lane->sender.heat,
-		&lane->sender.needy,  &lane->pulls,	     &lane->rewound,
-		&lane->closure,	      &lane->busy,	     &peer.keys->revoking,
+		&either->receiver.polling,
+		&either->receiver.urgent,
+		&either->sender.polling,
+		&either->sender.urgent,
+		&either->can_pull,
+		&either->rewound,
+		&either->state,
+		&copy->key,
+		&copy->awaited,
 		&theirs->futex,
 	};
 	const uint32_t values[] = {
-		0, 1, SHM_BROKEN, SHM_HOT, SHM_COLD, regions[REGION_REVOCABLE].lmr_context,
+		0, 1, SHM_BROKEN, SHM_POLLED, SHM_NOT_POLLED, regions[REGION_REVOCABLE].lmr_context,
 	};
 	_Atomic uint32_t *word = CHOOSE(in, words);
 
 	atomic_store(word, (uint32_t)spoil(in, CHOOSE(in, values)));
 }
 
-/* Its own bell, as it should, or the consumer's. */
+/* Its own doorbell, as it should, or the consumer's. */
 static void peer_arm(struct input *in)
 {
-	struct shm_bell *const bells[] = { peer.bells, peer.bells,
-					   &ring.bells[ring.hello.bell[DAPL_RECEIVES]],
-					   &ring.bells[ring.hello.bell[DAPL_REQUESTS]] };
-	struct shm_bell *bell = CHOOSE(in, bells);
+	struct shm_doorbell *const doorbells[] = {
+		peer.doorbells->doorbell, peer.doorbells->doorbell,
+		&ring.doorbells->doorbell[ring.hello.qp.doorbell[DAPL_RECEIVES]],
+		&ring.doorbells->doorbell[ring.hello.qp.doorbell[DAPL_REQUESTS]]
+	};
+	struct shm_doorbell *doorbell = CHOOSE(in, doorbells);
 
-	atomic_store(&bell->armed, spoil(in, SHM_ARMED_CANARY | take(in, 1)));
+	atomic_store(&doorbell->armed, spoil(in, SHM_ARMED_CANARY | take(in, 1)));
 }
 
 static void peer_scribble(struct input *in)
@@ -169,9 +182,11 @@ static void peer_scribble(struct input *in)
 	} areas[] = {
 		{ &ring.out->slots[(ring.filled - 1) % SHM_SLOTS], sizeof(struct shm_slot) },
 		{ &ring.in->slots[ring.acknowledged % SHM_SLOTS], sizeof(struct shm_slot) },
-		{ peer.segment->lanes, sizeof(peer.segment->lanes) },
-		{ &ring.bells[ring.hello.bell[DAPL_RECEIVES]], sizeof(struct shm_bell) },
-		{ &ring.bells[ring.hello.bell[DAPL_REQUESTS]], sizeof(struct shm_bell) },
+		{ peer.rings->ring, sizeof(peer.rings->ring) },
+		{ &ring.doorbells->doorbell[ring.hello.qp.doorbell[DAPL_RECEIVES]],
+		  sizeof(struct shm_doorbell) },
+		{ &ring.doorbells->doorbell[ring.hello.qp.doorbell[DAPL_REQUESTS]],
+		  sizeof(struct shm_doorbell) },
 	};
 	const unsigned int area = choose(in, ARRAY_SIZE(areas));
 	const size_t at = take(in, 2) % areas[area].size;
@@ -182,8 +197,8 @@ static void peer_scribble(struct input *in)
 
 static void peer_close(struct input *in)
 {
-	peer_say(SHM_CLOSING);
-	ring_bell(in, DAPL_REQUESTS);
+	peer_send_good(SHM_CLOSING);
+	ring_doorbell(in, DAPL_REQUESTS);
 }
 
 static void dequeue(struct input *in)
@@ -210,15 +225,13 @@ static void do_rare_thing(struct input *in)
 		peer_close(in);
 		break;
 	default:
-		/* The free would wait for a peer that says that it is in this memory. */
-		atomic_store(&ring.out->busy, 0);
 		memory_revoke(CHOOSE(in, names));
 	}
 }
 
 static void (*const steps[])(struct input *in) = {
 	peer_request,  peer_request,  peer_request,  peer_acknowledge, peer_acknowledge,
-	peer_wish,     peer_scribble, post_receives, post_receives,    post_requests,
+	peer_set_flag, peer_scribble, post_receives, post_receives,    post_requests,
 	post_requests, dequeue,	      dequeue,	     do_rare_thing,    peer_arm,
 };
 
@@ -230,26 +243,25 @@ static void establish(bool direct)
 	DAT_COUNT more;
 
 	peer_connect();
-	ring.out = &peer.segment->lanes[SHM_ACTIVE];
-	ring.in = &peer.segment->lanes[SHM_PASSIVE];
-	ring.bulk = peer.segment->bulk[SHM_ACTIVE];
+	ring.out = &peer.rings->ring[SHM_ACTIVE];
+	ring.in = &peer.rings->ring[SHM_PASSIVE];
+	ring.bulk = peer.rings->bulk[SHM_ACTIVE];
 	ring.filled = ring.acknowledged = 0;
-	ring.out->sender.heat = ring.in->receiver.heat = SHM_COLD;
-	ring.in->pulls = direct;
-	peer.bells->armed = SHM_ARMED_CANARY;
-	peer.keys->revoking = 0;
+	ring.out->sender.polling = ring.in->receiver.polling = SHM_NOT_POLLED;
+	ring.in->can_pull = direct;
+	peer.doorbells->doorbell->armed = SHM_ARMED_CANARY;
 
 	peer_compose(&request, SHM_REQUEST);
-	request.probe_value += !direct;
+	request.qp.probe_value += !direct;
 	peer_send(&request, sizeof(request), peer.files, SHM_FILES);
 	OK(dat_evd_wait(consumer.cr_evd, PATIENCE_US, 1, &event, &more));
 	consumer_accept(event.event_data.cr_arrival_event_data.cr_handle);
-	REQUIRE(peer_hear(&accept) && accept.message.type == SHM_ACCEPT);
+	REQUIRE(peer_receive(&accept) && accept.message.type == SHM_ACCEPT);
 	ring.hello = accept.message;
-	ring.bells = shm_file_map(SHM_FILE_BELLS, accept.files[SHM_FILE_BELLS]);
-	REQUIRE(ring.bells);
+	ring.doorbells = shm_file_map(SHM_FILE_DOORBELLS, accept.files[SHM_FILE_DOORBELLS]);
+	REQUIRE(ring.doorbells);
 	shm_delivery_close(&accept);
-	peer_say(SHM_READY);
+	peer_send_good(SHM_READY);
 	OK(dat_evd_wait(consumer.conn_evd, PATIENCE_US, 1, &event, &more));
 	REQUIRE(event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED);
 	consumer.established = true;
@@ -280,9 +292,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		CHOOSE(&in, steps)(&in);
 	GOAL("a ring that wraps", ring.acknowledged > SHM_SLOTS);
 	GOAL("a ring that is rewound", ring.in->rewound == 1);
-	GOAL("an access that is refused", ring.out->ack >> 32 == SHM_REFUSED_ACCESS);
+	GOAL("an access that is refused", ring.out->ack >> 32 == SHM_NAK_ACCESS);
 
-	shm_file_unmap(SHM_FILE_BELLS, ring.bells);
+	shm_file_unmap(SHM_FILE_DOORBELLS, ring.doorbells);
 	peer_hang_up();
 	consumer_end();
 	written = memory_end();

@@ -7,7 +7,6 @@
 
 enum {
 	MAX_SEGMENTS = 3,
-	PEER_KEY = SHM_KEYS + 1,
 };
 
 uint8_t peer_memory[PEER_BYTES];
@@ -138,7 +137,7 @@ void work_open(void)
 	consumer.on_completion = on_completion;
 	/* The input may not choose this: the peer's memory is the fuzzer's too. */
 	grant = &peer.keys->table[PEER_KEY % SHM_KEYS];
-	grant->key = grant->region = PEER_KEY;
+	grant->key = PEER_KEY;
 	grant->rights = DAT_MEM_PRIV_ALL_FLAG;
 	grant->domain = PEER_DOMAIN;
 	grant->start = (uintptr_t)peer_memory;

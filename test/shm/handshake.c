@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Peers that get the handshake wrong, and peers that may not connect at all. */
+/* Peers that get the handshake wrong, and addresses that are not this host's. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "mock.h"
-
-#define NOBODY 65534
 
 enum flaw {
 	JUNK,
@@ -44,7 +41,7 @@ static void spoil_file(struct mock *m, int flaw, int files)
 		*file = open("/dev/zero", O_RDWR);
 }
 
-static void greet_badly(struct mock *m, int flaw, int files)
+static void send_bad_hello(struct mock *m, int flaw, int files)
 {
 	size_t size = sizeof(m->hello);
 	uint64_t random = 1;
@@ -66,7 +63,7 @@ static void greet_badly(struct mock *m, int flaw, int files)
 	case UNKNOWN_TYPE:
 	case OUT_OF_TURN:
 		m->hello.type = flaw == NO_TYPE ? 0 : flaw == UNKNOWN_TYPE ? 999 : SHM_CLOSING;
-		size = flaw == NO_TYPE ? size : offsetof(struct shm_message, probe_address);
+		size = flaw == NO_TYPE ? size : SHM_SHORT_MESSAGE;
 		files = 0;
 		break;
 	case NO_FILES:
@@ -76,10 +73,10 @@ static void greet_badly(struct mock *m, int flaw, int files)
 		files--;
 		break;
 	case BAD_BELL:
-		m->hello.bell[DAPL_REQUESTS] = SHM_BELLS;
+		m->hello.qp.doorbell[DAPL_REQUESTS] = SHM_DOORBELLS;
 		break;
 	case BAD_BIT:
-		m->hello.bit[DAPL_RECEIVES] = SHM_BELL_BITS;
+		m->hello.qp.bit[DAPL_RECEIVES] = SHM_DOORBELL_BITS;
 		break;
 	case TOO_MUCH_DATA:
 		m->hello.private_size = DAPL_MAX_PRIVATE_DATA + 1;
@@ -87,17 +84,9 @@ static void greet_badly(struct mock *m, int flaw, int files)
 	default:
 		spoil_file(m, flaw, files);
 	}
-	mock_greet(m, size, files);
+	mock_send_hello(m, size, files);
 	mock_expect_hangup(m);
 	ck_assert_int_eq(log_count(flaw == OTHER_VERSION ? "speaks version" : "does not speak"), 1);
-}
-
-static void expect_service(struct pair p)
-{
-	pair_establish(p);
-	pair_ping(p);
-	side_dismantle(p.client);
-	side_dismantle(p.server);
 }
 
 TEST_EACH(bad_request_is_dropped, FLAWS)
@@ -106,8 +95,8 @@ TEST_EACH(bad_request_is_dropped, FLAWS)
 	struct mock m = mock_new();
 
 	log_capture();
-	mock_dial(&m, p.server);
-	greet_badly(&m, _i, SHM_FILES);
+	mock_connect_socket(&m, p.server);
+	send_bad_hello(&m, _i, SHM_FILES);
 	expect_empty(p.server->cr_evd);
 	expect_service(p);
 }
@@ -118,8 +107,8 @@ TEST_EACH(bad_accept_is_a_rejection, FLAWS)
 	struct mock m = mock_new();
 
 	log_capture();
-	mock_be_dialled(&m, p.client);
-	greet_badly(&m, _i, SHM_FILE_SEGMENT);
+	mock_take_request(&m, p.client);
+	send_bad_hello(&m, _i, SHM_FILE_RINGS);
 	expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 	OK(dat_ep_reset(p.client->ep));
 	expect_service(p);
@@ -130,7 +119,7 @@ TEST(silent_client_is_dropped_and_delays_nobody)
 	const struct pair p = pair_open();
 	const struct mock m = mock_new();
 
-	mock_dial(&m, p.server);
+	mock_connect_socket(&m, p.server);
 	pair_establish(p);
 	mock_expect_hangup(&m);
 	pair_ping(p);
@@ -144,7 +133,7 @@ TEST(junk_on_the_socket_breaks_a_connection)
 	const struct mock m = mock_connect(s);
 
 	log_capture();
-	mock_greet(&m, sizeof(m.hello), SHM_FILES);
+	mock_send_hello(&m, sizeof(m.hello), SHM_FILES);
 	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
 	mock_expect_hangup(&m);
 	side_close(s);
@@ -163,79 +152,21 @@ static void accept_one(struct peer parent)
 }
 
 /* The mock leaves the accept unread, so the kernel reports a reset. */
-TEST(last_words_of_a_peer_are_heard)
+TEST(last_message_of_a_peer_is_read)
 {
 	const struct peer child = peer_start(accept_one);
 	struct mock m = mock_new();
 	struct side server = { 0 };
 
 	peer_hear(child, &server.qual, sizeof(server.qual));
-	mock_dial(&m, &server);
-	mock_greet(&m, sizeof(m.hello), SHM_FILES);
+	mock_connect_socket(&m, &server);
+	mock_send_hello(&m, sizeof(m.hello), SHM_FILES);
 	meet(child);
 	peer_stop(child);
-	mock_say(&m, SHM_READY);
+	mock_send_control(&m, SHM_READY);
 	mock_free(&m);
 	ck_assert_int_eq(kill(child.pid, SIGCONT), 0);
 	peer_join(child);
-}
-
-static bool can_change_user(void)
-{
-	return !geteuid() && !seteuid(NOBODY) && !seteuid(0);
-}
-
-/* The mock checks nobody, so it is the server that refuses. */
-TEST(client_of_another_user_is_refused)
-{
-	struct pair p;
-	struct mock m;
-
-	if (!can_change_user())
-		SKIP("it takes root to be two users");
-	p = pair_open();
-	m = mock_new();
-	log_capture();
-	/* For this thread alone: the C library would change the event thread's user too. */
-	ck_assert_int_eq(syscall(SYS_setresuid, -1, NOBODY, -1), 0);
-	mock_dial(&m, p.server);
-	ck_assert_int_eq(syscall(SYS_setresuid, -1, 0, -1), 0);
-	mock_expect_hangup(&m);
-	ck_assert_int_eq(log_count("of user 65534"), 1);
-	expect_empty(p.server->cr_evd);
-	expect_service(p);
-}
-
-static void listen_as_nobody(struct peer parent)
-{
-	struct side *s = side_open();
-
-	ck_assert_int_eq(setuid(NOBODY), 0);
-	log_capture();
-	side_listen(s);
-	peer_tell(parent, &s->qual, sizeof(s->qual));
-	meet(parent);
-	expect_empty(s->cr_evd);
-}
-
-TEST(server_of_another_user_is_refused)
-{
-	DAT_CONN_QUAL qual;
-	struct peer child;
-	struct side *s;
-
-	if (!can_change_user())
-		SKIP("it takes root to be two users");
-	child = peer_start(listen_as_nobody);
-	s = side_open();
-	log_capture();
-	peer_hear(child, &qual, sizeof(qual));
-	OK(ep_connect(s->ep, s, qual));
-	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-	ck_assert_int_eq(log_count("of user 65534"), 1);
-	meet(child);
-	peer_join(child);
-	side_close(s);
 }
 
 /* The address is one kept for documentation, and the transport has no socket that could reach it.

@@ -59,7 +59,7 @@ static void relax(void)
 	const uint64_t since = now_us();
 	int lines;
 
-	/* A client may learn of its refusal before the server has written why. */
+	/* A client may learn of its nak before the server has written why. */
 	while (!(lines = log_count(limit->remedy)))
 		keep_waiting(since, "a line that names the limit");
 	ck_assert_int_eq(setrlimit(limit->resource, &saved), 0);
@@ -149,6 +149,7 @@ static void accept_twice(struct peer parent)
 	peer_tell(parent, &s->qual, sizeof(s->qual));
 	cr = side_next_request(s);
 	meet(parent);
+	meet(parent);
 	OK(dat_cr_accept(cr, s->ep, 0, NULL));
 	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
 	OK(dat_ep_reset(s->ep));
@@ -163,6 +164,9 @@ TEST_EACH(client_that_cannot_take_the_accept_names_the_limit, ARRAY_SIZE(limits)
 
 	peer_hear(child, &qual, sizeof(qual));
 	OK(ep_connect(s->ep, s, qual));
+	meet(child);
+	/* The query waits for the event thread, which closes a descriptor once it has sent it. */
+	expect_state(s->ep, DAT_EP_STATE_ACTIVE_CONNECTION_PENDING);
 	limit = &limits[_i];
 	tighten();
 	meet(child);

@@ -38,20 +38,25 @@ struct mock mock_new(void)
 {
 	struct mock m = {
 		.socket = socket(AF_UNIX, SOCK_SEQPACKET, 0),
-		.files = { mock_file(sizeof(struct shm_keys), true), mock_file(BELLS_SIZE, true),
-			   mock_file(sizeof(struct shm_segment), true) },
-		.hello = { SHM_MAGIC, SHM_VERSION, SHM_REQUEST, .probe_address = (uintptr_t)&probe,
-			   .probe_value = probe, .domain = 1, .connection = 1 },
+		.files = { mock_file(sizeof(struct shm_keys), true),
+			   mock_file(sizeof(struct shm_doorbells), true),
+			   mock_file(sizeof(struct shm_rings), true) },
+		.hello = { SHM_MAGIC, SHM_VERSION, SHM_REQUEST,
+			   .qp = { .probe_address = (uintptr_t)&probe,
+				   .probe_value = probe,
+				   .thread = (uint32_t)getpid(),
+				   .domain = 1,
+				   .qp_number = 1 } },
 	};
 	const uint64_t unarmed = SHM_ARMED_CANARY;
 
-	ck_assert_int_eq(pwrite(m.files[SHM_FILE_BELLS], &unarmed, sizeof(unarmed), 0),
+	ck_assert_int_eq(pwrite(m.files[SHM_FILE_DOORBELLS], &unarmed, sizeof(unarmed), 0),
 			 sizeof(unarmed));
-	m.segment = map(m.files[SHM_FILE_SEGMENT], sizeof(*m.segment));
-	m.out = &m.segment->lanes[SHM_ACTIVE];
-	m.in = &m.segment->lanes[SHM_PASSIVE];
-	m.out->sender.heat = SHM_HOT;
-	m.in->receiver.heat = SHM_HOT;
+	m.rings = map(m.files[SHM_FILE_RINGS], sizeof(*m.rings));
+	m.out = &m.rings->ring[SHM_ACTIVE];
+	m.in = &m.rings->ring[SHM_PASSIVE];
+	m.out->sender.polling = SHM_POLLED;
+	m.in->receiver.polling = SHM_POLLED;
 	return m;
 }
 
@@ -60,9 +65,9 @@ void mock_free(const struct mock *m)
 	close(m->socket);
 	for (int i = 0; i < SHM_FILES; i++)
 		close(m->files[i]);
-	munmap(m->segment, sizeof(*m->segment));
-	if (m->bells)
-		munmap(m->bells, BELLS_SIZE);
+	munmap(m->rings, sizeof(*m->rings));
+	if (m->doorbells)
+		munmap(m->doorbells, sizeof(struct shm_doorbells));
 }
 
 static socklen_t name(struct sockaddr_un *address, unsigned int port)
@@ -72,7 +77,7 @@ static socklen_t name(struct sockaddr_un *address, unsigned int port)
 			   snprintf(address->sun_path + 1, 32, SHM_SOCKET_NAME, port));
 }
 
-void mock_dial(const struct mock *m, const struct side *s)
+void mock_connect_socket(const struct mock *m, const struct side *s)
 {
 	struct sockaddr_un address;
 	const socklen_t size = name(&address, (unsigned int)s->qual);
@@ -80,7 +85,7 @@ void mock_dial(const struct mock *m, const struct side *s)
 	ck_assert_int_eq(connect(m->socket, (struct sockaddr *)&address, size), 0);
 }
 
-static void hear_hello(struct mock *m, enum shm_message_type type)
+static void receive_hello(struct mock *m, enum shm_message_type type)
 {
 	struct iovec iov = { &m->answer, sizeof(m->answer) };
 	union control control = { 0 };
@@ -93,30 +98,44 @@ static void hear_hello(struct mock *m, enum shm_message_type type)
 	ck_assert_int_eq(recvmsg(m->socket, &header, 0), sizeof(m->answer));
 	ck_assert_int_eq(m->answer.type, type);
 	memcpy(files, CMSG_DATA(&control.header), sizeof(files));
-	m->bells = map(files[SHM_FILE_BELLS], BELLS_SIZE);
+	m->doorbells = map(files[SHM_FILE_DOORBELLS], sizeof(struct shm_doorbells));
 	ck_assert_msg(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, files[SHM_FILE_KEYS], 0) == MAP_FAILED,
 		      "a peer can write the table of keys");
-	for (int i = 0; i < (type == SHM_REQUEST ? SHM_FILES : SHM_FILE_SEGMENT); i++)
+	for (int i = 0; i < (type == SHM_REQUEST ? SHM_FILES : SHM_FILE_RINGS); i++)
 		close(files[i]);
 }
 
-void mock_be_dialled(struct mock *m, const struct side *s)
+unsigned int mock_listen(const struct mock *m, int backlog)
 {
-	const int listener = m->socket;
 	struct sockaddr_un address;
 	unsigned int port = 20000;
 
-	while (bind(listener, (struct sockaddr *)&address, name(&address, port)))
+	while (bind(m->socket, (struct sockaddr *)&address, name(&address, port)))
 		ck_assert_uint_lt(++port, 30000);
-	ck_assert_int_eq(listen(listener, 1), 0);
-	OK(ep_connect(s->ep, s, port));
+	ck_assert_int_eq(listen(m->socket, backlog), 0);
+	return port;
+}
+
+void mock_accept(struct mock *m)
+{
+	const int listener = m->socket;
+
 	m->socket = accept(listener, NULL, NULL);
 	close(listener);
-	hear_hello(m, SHM_REQUEST);
+	ck_assert_int_eq(recv(m->socket, &m->answer, sizeof(m->answer), 0), SHM_SHORT_MESSAGE);
+	ck_assert_int_eq(m->answer.type, SHM_REQUEST_TO_SEND);
+	mock_send_control(m, SHM_CLEAR_TO_SEND);
+	receive_hello(m, SHM_REQUEST);
 	m->hello.type = SHM_ACCEPT;
 }
 
-void mock_greet(const struct mock *m, size_t size, int files)
+void mock_take_request(struct mock *m, const struct side *s)
+{
+	OK(ep_connect(s->ep, s, mock_listen(m, 1)));
+	mock_accept(m);
+}
+
+void mock_send_hello(const struct mock *m, size_t size, int files)
 {
 	const size_t files_size = (size_t)files * sizeof(int);
 	struct iovec iov = { (void *)&m->hello, size };
@@ -133,19 +152,19 @@ void mock_greet(const struct mock *m, size_t size, int files)
 }
 
 /* The library may have hung up already. */
-void mock_say(const struct mock *m, enum shm_message_type type)
+void mock_send_control(const struct mock *m, enum shm_message_type type)
 {
 	const struct shm_message message = { SHM_MAGIC, SHM_VERSION, (uint16_t)type, .port = 0 };
 
-	send(m->socket, &message, offsetof(struct shm_message, probe_address), MSG_NOSIGNAL);
+	send(m->socket, &message, SHM_SHORT_MESSAGE, MSG_NOSIGNAL);
 }
 
 void mock_request(struct mock *m, struct side *s)
 {
 	if (!s->psp)
 		side_listen(s);
-	mock_dial(m, s);
-	mock_greet(m, sizeof(m->hello), SHM_FILES);
+	mock_connect_socket(m, s);
+	mock_send_hello(m, sizeof(m->hello), SHM_FILES);
 	OK(dat_cr_accept(side_next_request(s), s->ep, 0, NULL));
 }
 
@@ -154,21 +173,22 @@ struct mock mock_connect(struct side *s)
 	struct mock m = mock_new();
 
 	mock_request(&m, s);
-	hear_hello(&m, SHM_ACCEPT);
-	mock_say(&m, SHM_READY);
+	receive_hello(&m, SHM_ACCEPT);
+	mock_send_control(&m, SHM_READY);
 	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
 	return m;
 }
 
-void mock_ring(const struct mock *m)
+void mock_notify(const struct mock *m)
 {
 	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
-		struct shm_bell *bell = &m->bells[m->answer.bell[i]];
+		struct shm_doorbell *doorbell = &m->doorbells->doorbell[m->answer.qp.doorbell[i]];
 
-		bell->words[m->answer.bit[i] / 64] |= UINT64_C(1) << m->answer.bit[i] % 64;
-		bell->summary |= UINT64_C(1) << m->answer.bit[i] / 64;
+		doorbell->words[m->answer.qp.bit[i] / 64] |= UINT64_C(1)
+							     << m->answer.qp.bit[i] % 64;
+		doorbell->summary |= UINT64_C(1) << m->answer.qp.bit[i] / 64;
 	}
-	mock_say(m, SHM_WAKE);
+	mock_send_control(m, SHM_WAKE);
 }
 
 void mock_post(struct mock *m, const struct shm_slot *slot)
@@ -178,7 +198,7 @@ void mock_post(struct mock *m, const struct shm_slot *slot)
 
 	memcpy((char *)shared + start, (const char *)slot + start, sizeof(*slot) - start);
 	shared->lap = shm_lap(m->head++) + SHM_SLOTS;
-	mock_ring(m);
+	mock_notify(m);
 }
 
 void mock_expect_hangup(const struct mock *m)

@@ -7,35 +7,37 @@
 #undef ARRAY_SIZE
 #include "support.h"
 
-#define BELLS_SIZE (SHM_BELLS * sizeof(struct shm_bell))
-
 struct mock {
 	int socket;
 	int files[SHM_FILES];
 	struct shm_message hello; /* a good request, until a test changes it */
-	struct shm_segment *segment;
-	struct shm_lane *out, *in;
+	struct shm_rings *rings;
+	struct shm_ring *out, *in;
 	uint32_t head;
 
 	struct shm_message answer;
-	struct shm_bell *bells; /* the library's */
+	struct shm_doorbells *doorbells; /* the library's */
 };
 
 int mock_file(size_t size, bool sealed);
 /* With its files, and a socket that is not connected. */
 struct mock mock_new(void);
 void mock_free(const struct mock *m);
-void mock_dial(const struct mock *m, const struct side *s);
-/* Have @s connect to the mock, which hears the request. */
-void mock_be_dialled(struct mock *m, const struct side *s);
+void mock_connect_socket(const struct mock *m, const struct side *s);
+/* Make the socket listen, with room for @backlog clients and one more. Returns the port. */
+unsigned int mock_listen(const struct mock *m, int backlog);
+/* Accept a client of the library's, and receive its request. */
+void mock_accept(struct mock *m);
+/* Have @s connect to the mock, which receives the request. */
+void mock_take_request(struct mock *m, const struct side *s);
 /* Send the first @size bytes of the hello, with the first @files files. */
-void mock_greet(const struct mock *m, size_t size, int files);
-void mock_say(const struct mock *m, enum shm_message_type type);
-/* Dial, and go through the handshake as far as the side's accept; or all of it. */
+void mock_send_hello(const struct mock *m, size_t size, int files);
+void mock_send_control(const struct mock *m, enum shm_message_type type);
+/* Connect, and go through the handshake as far as the side's accept; or all of it. */
 void mock_request(struct mock *m, struct side *s);
 struct mock mock_connect(struct side *s);
-/* Tell the library of news in both lanes. */
-void mock_ring(const struct mock *m);
+/* Tell the library of news in both rings. */
+void mock_notify(const struct mock *m);
 void mock_post(struct mock *m, const struct shm_slot *slot);
 void mock_expect_hangup(const struct mock *m);
 

@@ -7,10 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "dapl/ep.h"
-#include "shm/shm.h"
-#undef ARRAY_SIZE
-#include "support.h"
+#include "inside.h"
 
 #define LARGE (3 * MIB + 5)
 
@@ -26,14 +23,6 @@ static void cut(DAT_LMR_TRIPLET *iov, const struct region *r, size_t offset, siz
 		iov[i] = local_at(r, offset + size, part);
 	}
 	iov[0] = local_at(r, offset, size);
-}
-
-static struct pair deep_pair(size_t size)
-{
-	const struct pair p = { deep_side(size), deep_side(size) };
-
-	side_listen(p.server);
-	return p;
 }
 
 static void expect_moved(const struct region *r, size_t size, unsigned int seed)
@@ -82,11 +71,6 @@ TEST_EACH(large_transfers_in_many_segments_arrive_whole, PATHS)
 	deep_close(p.server);
 }
 
-static struct shm_conn *conn_of(const struct side *s)
-{
-	return shm_conn_of(((struct dapl_ep *)s->ep)->conn);
-}
-
 /* Four billion messages take too long, so this sets the counters of an unused connection. */
 TEST_EACH(counters_wrap, PATHS)
 {
@@ -102,12 +86,12 @@ TEST_EACH(counters_wrap, PATHS)
 		ep->wq[i].head = ep->wq[i].tail = -50U;
 	}
 	pair_establish(p);
-	tx = &conn_of(p.client)->tx;
-	tx->head = tx->tail = conn_of(p.server)->rx.tail = slots;
-	tx->ack_seen = tx->lane->ack = slots;
+	tx = &qp_of(p.client)->tx;
+	tx->head = tx->tail = qp_of(p.server)->rx.tail = slots;
+	tx->ack_seen = tx->ring->ack = slots;
 	tx->bulk_head = tx->bulk_tail = -(uint32_t)SHM_BULK;
 	for (int i = 0; i < SHM_SLOTS; i++)
-		tx->lane->slots[i].lap = slots;
+		tx->ring->slots[i].lap = slots;
 
 	for (unsigned int i = 0; i < 2 * SHM_SLOTS; i++) {
 		move_three_ways(p, i % 8 ? 4 * KIB : 100 * KIB, i);
@@ -152,10 +136,10 @@ TEST(ring_is_rewound_when_access_is_withdrawn)
 	const struct pair p = deep_pair(CELLS * CELL);
 
 	pair_establish(p);
-	if (!conn_of(p.server)->reads_directly) {
+	if (!qp_of(p.server)->reads_directly) {
 		deep_close(p.client);
 		deep_close(p.server);
-		SKIP("cross-memory access is refused here");
+		SKIP(NO_DIRECT_ACCESS);
 	}
 	for (int i = 0; i < CELLS; i++) {
 		const size_t at = i * CELL, size = size_of_cell(i);
@@ -178,7 +162,7 @@ TEST(ring_is_rewound_when_access_is_withdrawn)
 		ck_assert(is_filled(p.client->mem.bytes + i * CELL, size_of_cell(i), i));
 		ck_assert(is_filled(p.server->mem.bytes + i * CELL, size_of_cell(i), i));
 	}
-	ck_assert(conn_of(p.client)->tx.rewound);
+	ck_assert(qp_of(p.client)->tx.rewound);
 	move_three_ways(p, MIB, 1);
 	deep_close(p.client);
 	deep_close(p.server);

@@ -12,9 +12,9 @@ static const struct {
 	const char *name;
 	uint32_t span; /* the part that is in use */
 } kinds[] = {
-	{ "dapl-ng-segment", SHM_ROLES * sizeof(struct shm_lane) },
-	{ "dapl-ng-bells", 4 * sizeof(struct shm_bell) },
-	{ "dapl-ng-keys", SHM_LINE + 4 * sizeof(struct shm_key) },
+	{ "dapl-ng-rings", SHM_ROLES * sizeof(struct shm_ring) },
+	{ "dapl-ng-doorbells", 4 * sizeof(struct shm_doorbell) },
+	{ "dapl-ng-keys", 4 * sizeof(struct shm_key) },
 };
 
 static struct {
@@ -40,7 +40,7 @@ static void find_areas(void)
 		}
 	}
 	fclose(maps);
-	/* The segment, both adapters' bells, and our own keys. */
+	/* The rings, both adapters' doorbells, and our own keys. */
 	ck_assert_uint_eq(area_count, 4);
 	for (uint32_t i = 0; i < area_count; i++) {
 		areas[i].bytes = mremap(areas[i].bytes, 0, areas[i].span, MREMAP_MAYMOVE);
@@ -92,9 +92,9 @@ TEST_EACH(scribbler_costs_no_other_connection_on_its_evds, 10)
 	p.server->ep = ep_create(p.server, NULL);
 	m = mock_connect(p.server);
 	p.server->ep = bystander;
-	random_bytes(&random, m.bells, 4 * sizeof(*m.bells));
-	random_bytes(&random, m.segment->lanes, sizeof(m.segment->lanes));
-	mock_ring(&m);
+	random_bytes(&random, m.doorbells, 4 * sizeof(struct shm_doorbell));
+	random_bytes(&random, m.rings->ring, sizeof(m.rings->ring));
+	mock_notify(&m);
 	expect_event(p.server->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
 	ck_assert_int_eq(log_count("corrupted"), 1);
 

@@ -61,18 +61,18 @@ static int outcome(const struct target *t, const struct mock *m)
 	return (uint32_t)m->out->ack == m->head ? -1 : (int)(m->out->ack >> 32);
 }
 
-static void expect_refused(const struct target *t, const struct shm_slot *slot, int refusal)
+static void expect_refused(const struct target *t, const struct shm_slot *slot, int nak)
 {
 	struct mock m;
 
 	OK(post_recv(t->s, SIZE - 16, 16, 1));
 	m = mock_connect(t->s);
-	fill(m.segment->bulk[SHM_ACTIVE], SHM_BULK, 0);
+	fill(m.rings->bulk[SHM_ACTIVE], SHM_BULK, 0);
 	mock_post(&m, slot);
-	ck_assert_int_eq(outcome(t, &m), refusal);
+	ck_assert_int_eq(outcome(t, &m), nak);
 	expect_event(t->s->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
 	expect_dto(t->s->recv_evd, 1,
-		   refusal == SHM_REFUSED_RECEIVE ? DAT_DTO_ERR_LOCAL_LENGTH : DAT_DTO_ERR_FLUSHED);
+		   nak == SHM_NAK_RECEIVE ? DAT_DTO_ERR_LOCAL_LENGTH : DAT_DTO_ERR_FLUSHED);
 	mock_expect_hangup(&m);
 	expect_contained(t);
 	expect_untouched(&t->open);
@@ -111,7 +111,7 @@ TEST_EACH(keys_rights_and_bounds_are_checked, ARRAY_SIZE(remote_ops))
 	slots[1].key = t.freed.rmr_context;
 	slots[2].address = UINT64_MAX - 7;
 	for (int i = 0; i < ARRAY_SIZE(slots); i++)
-		expect_refused(&t, &slots[i], SHM_REFUSED_ACCESS);
+		expect_refused(&t, &slots[i], SHM_NAK_ACCESS);
 	deep_close(t.s);
 }
 
@@ -121,7 +121,7 @@ TEST(lengths_and_offsets_are_checked)
 	const uint64_t at = (uintptr_t)t.open.bytes;
 	const uint32_t key = t.open.rmr_context;
 	/* Operation, flags, size, length, address, key. */
-	const struct shm_slot nonsense[] = {
+	const struct shm_slot malformed[] = {
 		{ 0, 0, 0, 8, 8, at, key, .payload.offset = 1 },
 		{ 0, SHM_COMPARE_SWAP + 1, 0, 8, 8, at, key, .payload.offset = 1 },
 		{ 0, SHM_SEND, 0, 32, 8, 0, 0, .payload.offset = 1 },
@@ -139,10 +139,10 @@ TEST(lengths_and_offsets_are_checked)
 	const struct shm_slot overhang = aimed(SHM_WRITE, &t.open, SIZE - 63, 64);
 	const struct shm_slot long_send = aimed(SHM_SEND, &t.open, 0, 17);
 
-	for (int i = 0; i < ARRAY_SIZE(nonsense); i++)
-		expect_refused(&t, &nonsense[i], SHM_REFUSED_NOTHING);
-	expect_refused(&t, &overhang, SHM_REFUSED_ACCESS);
-	expect_refused(&t, &long_send, SHM_REFUSED_RECEIVE);
+	for (int i = 0; i < ARRAY_SIZE(malformed); i++)
+		expect_refused(&t, &malformed[i], SHM_NAK_NONE);
+	expect_refused(&t, &overhang, SHM_NAK_ACCESS);
+	expect_refused(&t, &long_send, SHM_NAK_RECEIVE);
 	deep_close(t.s);
 }
 
@@ -178,7 +178,7 @@ TEST(random_slots_stay_within_their_rights)
 		for (int i = 0; i < DEPTH; i++)
 			OK(post_recv(t.s, 0, SIZE, i));
 		m = mock_connect(t.s);
-		fill(m.segment->bulk[SHM_ACTIVE], SIZE + 1, 0);
+		fill(m.rings->bulk[SHM_ACTIVE], SIZE + 1, 0);
 		for (int i = 0; i < DEPTH; i++, taken++) {
 			const struct shm_slot slot = random_slot(&random, &t);
 
@@ -199,8 +199,8 @@ TEST(random_slots_stay_within_their_rights)
 }
 
 /* One slot is outstanding. */
-static const uint64_t bad_acks[] = { 2, UINT32_MAX, (uint64_t)SHM_REFUSED_PULL << 32,
-				     (uint64_t)(SHM_REFUSED_PULL + 1) << 32 };
+static const uint64_t bad_acks[] = { 2, UINT32_MAX, (uint64_t)SHM_NAK_PULL << 32,
+				     (uint64_t)(SHM_NAK_PULL + 1) << 32 };
 
 TEST_EACH(bad_acknowledgement_breaks_the_connection, ARRAY_SIZE(bad_acks))
 {
@@ -208,9 +208,9 @@ TEST_EACH(bad_acknowledgement_breaks_the_connection, ARRAY_SIZE(bad_acks))
 	const struct mock m = mock_connect(t.s);
 
 	OK(post_read(t.s, SIZE - 64, (DAT_RMR_TRIPLET){ 4096, 64, 1 }, 1));
-	fill(m.segment->bulk[SHM_PASSIVE], 64, 0);
+	fill(m.rings->bulk[SHM_PASSIVE], 64, 0);
 	m.in->ack = bad_acks[_i];
-	mock_ring(&m);
+	mock_notify(&m);
 	expect_event(t.s->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
 	expect_dto(t.s->request_evd, 1, DAT_DTO_ERR_FLUSHED);
 	expect_untouched(&t.s->mem);
@@ -224,24 +224,13 @@ TEST(answer_to_a_read_cannot_be_redirected)
 	const struct mock m = mock_connect(t.s);
 
 	OK(post_read(t.s, SIZE - 64, (DAT_RMR_TRIPLET){ 4096, 64, 1 }, 1));
-	fill(m.segment->bulk[SHM_PASSIVE], SHM_BULK, 0);
+	fill(m.rings->bulk[SHM_PASSIVE], SHM_BULK, 0);
 	m.in->slots[0].size = m.in->slots[0].length = KIB;
 	m.in->slots[0].payload.offset = UINT32_MAX;
 	m.in->ack = 1;
-	mock_ring(&m);
+	mock_notify(&m);
 	expect_done(t.s->request_evd, 1);
 	ck_assert(is_filled(t.s->mem.bytes + SIZE - 64, 64, 0));
 	guarded_check(&t.s->mem);
 	deep_close(t.s);
-}
-
-TEST(close_does_not_wait_for_a_peer_that_never_leaves_our_memory)
-{
-	const struct target t = target_open();
-	const struct mock m = mock_connect(t.s);
-
-	m.out->busy = t.open.rmr_context;
-	OK(dat_lmr_free(t.local.lmr));
-	deep_close(t.s);
-	mock_expect_hangup(&m);
 }

@@ -119,6 +119,22 @@ struct side *deep_side(size_t size)
 	return s;
 }
 
+struct pair deep_pair(size_t size)
+{
+	const struct pair p = { deep_side(size), deep_side(size) };
+
+	side_listen(p.server);
+	return p;
+}
+
+void expect_service(struct pair p)
+{
+	pair_establish(p);
+	pair_ping(p);
+	side_dismantle(p.client);
+	side_dismantle(p.server);
+}
+
 void deep_close(struct side *s)
 {
 	s->mem.bytes = NULL;

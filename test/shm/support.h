@@ -42,7 +42,11 @@ struct end {
 };
 
 struct side *deep_side(size_t size);
+/* Two of them, with the server listening. */
+struct pair deep_pair(size_t size);
 void deep_close(struct side *s);
+/* The pair still connects, and then has nothing left over. */
+void expect_service(struct pair p);
 /* Run @body in a child, which calls end_join(), and connect to it. */
 struct end end_start(void (*body)(struct peer parent), size_t size);
 struct end end_join(struct peer parent, size_t size);

@@ -13,7 +13,7 @@ need_tsan() { build_sanitized tsan; }
 build_sanitized() { # SANITIZER [TARGET...]
 	pkg-config check || return 0
 	local build=$build/variants/$1
-	configure_build CFLAGS="-Og -g1 ${sanitizer_flags[$1]}"
+	configure_build CPPFLAGS=-DDAPL_CHECK_LOCKS CFLAGS="-Og -g1 ${sanitizer_flags[$1]}"
 	quietly make -C "$build" -j"$(nproc)" libdaplofa.la test/dapl-test test/dapl-race \
 		test/unload/unload "${@:2}"
 }

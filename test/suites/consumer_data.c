@@ -35,6 +35,9 @@ static void take_turns(const struct side *s, struct peer peer, bool goes_first)
 		const uint64_t since = now_us();
 		char ready = 0;
 
+		/* Nothing can make such a device place the tail of a send last. */
+		if (tail->is_send && size > sizeof(uint64_t) && places_in_any_order(s))
+			continue;
 		if (i % 2 != goes_first) {
 			fill(s->mem.bytes + SIDE_BYTES / 2, size, i);
 			remote.segment_length = size;

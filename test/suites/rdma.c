@@ -206,7 +206,9 @@ static DAT_RMR_TRIPLET forbid(const struct side *s, enum trespass how, bool read
 	fill(r->bytes, r->size, 1);
 	if (how == FREED_KEY)
 		OK(dat_lmr_free(r->lmr));
-	return remote_at(r, how == PAST_THE_END, 64);
+	if (how != PAST_THE_END)
+		return remote_at(r, 0, 64);
+	return remote_at(r, read ? 1 : refused_overshoot(s), 64);
 }
 
 TEST_EACH(forbidden_access_moves_nothing_and_breaks_the_connection, 2 * TRESPASSES)
@@ -235,6 +237,31 @@ TEST_EACH(forbidden_access_moves_nothing_and_breaks_the_connection, 2 * TRESPASS
 	ck_assert(is_zero(p.client->mem.bytes, 64));
 	pair_close(p);
 	free(target.bytes);
+}
+
+/* Where a write goes in two parts, the one that is within the region may land. */
+TEST_EACH(write_that_overshoots_by_a_byte_lands_nothing_outside_or_in_its_last_word, 2)
+{
+	const bool split = _i;
+	uint8_t bytes[65] = { 0 };
+	DAT_RMR_TRIPLET remote = { .virtual_address = (uintptr_t)bytes + 1, .segment_length = 64 };
+	DAT_LMR_HANDLE lmr;
+	struct pair p;
+
+	setenv("DAPL_QUIRKS", split ? "1" : "0", 1);
+	p = pair_connect();
+	unsetenv("DAPL_QUIRKS");
+	OK(dat_lmr_create(p.server->ia, DAT_MEM_TYPE_VIRTUAL,
+			  (DAT_REGION_DESCRIPTION){ .for_va = bytes }, 64, p.server->pz,
+			  DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, NULL, &remote.rmr_context,
+			  NULL, NULL));
+	fill(p.client->mem.bytes, 64, 1);
+	OK(post_write(p.client, 0, remote, 1));
+	expect_ended(p.client->conn_evd);
+	expect_ended(p.server->conn_evd);
+	ck_assert(is_zero(bytes + sizeof(bytes) - sizeof(uint64_t), sizeof(uint64_t)));
+	ck_assert((split && places_in_any_order(p.client)) || is_zero(bytes, sizeof(bytes)));
+	pair_close(p);
 }
 
 TEST(suppressed_failure_is_reported_and_later_requests_flush)

@@ -160,7 +160,7 @@ TEST_EACH(context_can_be_sent_at_once_and_opens_only_what_was_bound, 2)
 	ck_assert_uint_eq(param.lmr_triplet.segment_length, SIZE);
 	FAILS(dat_lmr_free(memory.lmr), DAT_INVALID_STATE);
 
-	remote.virtual_address++;
+	remote.virtual_address += refused_overshoot(p.client);
 	expect_shut(p, remote);
 	expect_shut(p, bind_rmr(SIZE, DAT_MEM_PRIV_REMOTE_READ_FLAG));
 	tear_down();

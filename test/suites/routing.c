@@ -49,12 +49,19 @@ TEST(handoff_moves_a_request_between_service_points_of_each_kind)
 	/* Nowhere, another IA's, and a full backlog. */
 	FAILS(dat_cr_handoff(cr, 0), DAT_INVALID_PARAMETER);
 	FAILS(dat_cr_handoff(cr, p.client->qual), DAT_INVALID_PARAMETER);
-	OK(evd_post(evd, NULL));
+	OK(dat_ep_connect(ep_create(p.client, NULL), s->attr.ia_address_ptr, s->qual, PATIENCE_US,
+			  sizeof(greeting), greeting, DAT_QOS_BEST_EFFORT,
+			  DAT_CONNECT_DEFAULT_FLAG));
+	OK(dat_cr_handoff(expect_request(s->cr_evd, s->psp, s->qual), qual));
 	FAILS(dat_cr_handoff(cr, qual), DAT_INVALID_PARAMETER);
-	expect_event(evd, DAT_SOFTWARE_EVENT);
+	OK(dat_cr_reject(expect_request(evd, psp, qual), 0, NULL));
+	expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_PEER_REJECTED);
 
+	/* Another kind of event takes no place in the backlog. */
+	OK(evd_post(evd, NULL));
 	OK(dat_cr_handoff(cr, qual));
 	FAILS(dat_cr_reject(cr, 0, NULL), DAT_INVALID_HANDLE);
+	expect_event(evd, DAT_SOFTWARE_EVENT);
 	cr = expect_request(evd, psp, qual);
 	tentative = cr_param(cr).local_ep_handle;
 	expect_state(tentative, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);

@@ -110,6 +110,11 @@ void side_renew_ep(struct side *s, const DAT_EP_ATTR *attr);
 /* A provider-specific attribute, or NULL. */
 const char *side_attr(const struct side *s, const char *name);
 bool transport_is(const struct side *s, const char *name);
+/* Do the bytes of one packet land in any order, as on rxe and siw? Then a write goes in two parts.
+ */
+bool places_in_any_order(const struct side *s);
+/* How far a write must overshoot its region for no byte of it to land. */
+size_t refused_overshoot(const struct side *s);
 
 DAT_EVD_HANDLE evd_create(const struct side *s, DAT_COUNT qlen, DAT_EVD_FLAGS flags);
 DAT_EVD_PARAM evd_param(DAT_EVD_HANDLE evd);

@@ -83,6 +83,16 @@ bool transport_is(const struct side *s, const char *name)
 	return transport && !strcmp(transport, name);
 }
 
+bool places_in_any_order(const struct side *s)
+{
+	return strstr(s->attr.vendor_name, "0xffffff") || strstr(s->attr.vendor_name, "0x626d74");
+}
+
+size_t refused_overshoot(const struct side *s)
+{
+	return places_in_any_order(s) ? sizeof(uint64_t) + 1 : 1;
+}
+
 DAT_EVD_HANDLE evd_create(const struct side *s, DAT_COUNT qlen, DAT_EVD_FLAGS flags)
 {
 	DAT_EVD_HANDLE evd;

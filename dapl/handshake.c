@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A connection's handshake: from connect or accept to ESTABLISHED, asking again if need be. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "dapl/conn.h"
+
+static void fail(struct dapl_conn *conn, DAT_EVENT_NUMBER number)
+{
+	dapl_conn_end(conn, number, (struct dapl_private_data){ 0 });
+}
+
+static struct dapl_conn *attempt_new(struct dapl_cm *cm, const struct dapl_conn_param *param,
+				     uint64_t deadline)
+{
+	struct dapl_conn *conn = dapl_conn_new(cm, DAPL_CONN_PAUSED);
+
+	if (!conn)
+		return NULL;
+	conn->deadline = deadline;
+	conn->param = *param;
+	conn->param.data.data = memcpy(conn->private_data, param->data.data, param->data.size);
+	return conn;
+}
+
+static DAT_RETURN acquire(struct dapl_conn *conn, struct dapl_ep *ep)
+{
+	const DAT_RETURN ret =
+		conn->cm->ops->id_create(conn->cm, &ep->remote, ep->remote_qualifier, &conn->id);
+
+	if (ret)
+		return ret;
+	conn->id->conn = conn;
+	return dapl_conn_attach(conn, ep);
+}
+
+static void send_request(struct dapl_conn *conn)
+{
+	dapl_conn_set_state(conn, DAPL_CONN_CONNECTING);
+	dapl_timer_start(&conn->timer, conn->deadline);
+	dapl_conn_dispatch(conn, conn->cm->ops->connect(conn->id, &conn->param));
+}
+
+DAT_RETURN dapl_conn_connect(struct dapl_cm *cm, struct dapl_ep *ep,
+			     const struct dapl_conn_param *param, uint64_t deadline)
+{
+	struct dapl_conn *conn = attempt_new(cm, param, deadline);
+	DAT_RETURN ret;
+
+	if (!conn)
+		return dapl_no_memory("connect");
+	ret = acquire(conn, ep);
+	if (ret) {
+		dapl_conn_release(conn);
+		return ret;
+	}
+	dapl_ep_set_state(ep, DAT_EP_STATE_ACTIVE_CONNECTION_PENDING);
+	send_request(conn);
+	return DAT_SUCCESS;
+}
+
+/*
+ * Programs announce a qualifier and only then listen on it, as NetPIPE does. A refused QP may have
+ * been flushed, so the next try has a record of its own, and gets the same receives.
+ */
+void dapl_on_no_listener(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	const uint64_t pause = conn->cm->first_pause << conn->tries;
+	struct dapl_ep *ep = conn->ep;
+	struct dapl_conn *next;
+
+	next = conn->tries < conn->cm->retries ?
+		       attempt_new(conn->cm, &conn->param, conn->deadline) :
+		       NULL;
+	if (!next) {
+		dapl_on_connect_failed(conn, event);
+		return;
+	}
+	next->tries = conn->tries + 1;
+	dapl_conn_detach(conn);
+	dapl_wq_forget_completions(&ep->wq[DAPL_RECEIVES]);
+	next->ep = ep;
+	ep->conn = next;
+	dapl_timer_start(&next->timer, MIN(dapl_now() + pause, next->deadline));
+}
+
+void dapl_on_pause_over(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	if (dapl_now() >= conn->deadline || acquire(conn, conn->ep))
+		fail(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+	else
+		send_request(conn);
+}
+
+void dapl_on_connect_failed(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	if (event->type == DAPL_CM_REJECTED)
+		dapl_conn_end(conn, DAT_CONNECTION_EVENT_PEER_REJECTED, event->data);
+	else if (event->type == DAPL_CM_UNREACHABLE || event->type == DAPL_CM_BROKEN)
+		fail(conn, DAT_CONNECTION_EVENT_UNREACHABLE);
+	else
+		fail(conn, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void dapl_on_connect_timeout(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	fail(conn, DAT_CONNECTION_EVENT_TIMED_OUT);
+}
+
+DAT_RETURN dapl_conn_accept(struct dapl_conn *conn, struct dapl_ep *ep,
+			    struct dapl_private_data data)
+{
+	const struct dapl_conn_param param = dapl_ep_conn_param(ep, data, DAT_QOS_BEST_EFFORT);
+	const bool withdrawn = conn->state == DAPL_CONN_WITHDRAWN;
+	const DAT_RETURN ret = dapl_conn_attach(conn, ep);
+
+	if (ret)
+		return ret;
+	ep->remote = conn->id->remote;
+	ep->remote_qualifier = conn->id->remote_qualifier;
+	dapl_ep_set_state(ep, DAT_EP_STATE_COMPLETION_PENDING);
+	dapl_conn_set_state(conn, DAPL_CONN_ACCEPTING);
+	dapl_conn_dispatch(conn,
+			   withdrawn ? DAPL_CM_REFUSED : conn->cm->ops->accept(conn->id, &param));
+	return DAT_SUCCESS;
+}
+
+void dapl_on_accept_failed(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	fail(conn, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+}
+
+void dapl_on_handshake_abort(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	(void)event;
+	fail(conn, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+/* A transfer that fails this early is looked into once the handshake is seen to have succeeded. */
+void dapl_on_handshake_news(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	const unsigned int events =
+		atomic_fetch_and(&conn->qp_events, ~(unsigned int)DAPL_QP_FIRST_DATA);
+
+	(void)event;
+	conn->news_deferred = true;
+	if (dapl_load(&conn->ep->refused))
+		dapl_conn_dispatch(conn, DAPL_CM_REFUSED);
+	else if ((events & DAPL_QP_FIRST_DATA) && conn->cm->ops->notify)
+		dapl_conn_dispatch(conn, conn->cm->ops->notify(conn->id));
+}
+
+void dapl_on_established(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	const bool passive = conn->state == DAPL_CONN_ACCEPTING;
+	struct dapl_private_data data = event->data;
+	struct dapl_ep *ep = conn->ep;
+
+	if (!passive)
+		ep->local_qualifier = conn->id->local_qualifier;
+	ep->obj.ia->counters[passive ? DCNT_IA_CM_PASSIVE_EST : DCNT_IA_CM_ACTIVE_EST]++;
+	conn->tries = 0;
+	dapl_timer_stop(&conn->timer);
+	dapl_conn_set_state(conn, DAPL_CONN_CONNECTED);
+	dapl_ep_set_state(ep, DAT_EP_STATE_CONNECTED);
+	/* Programs tell the two sides apart by whether the event has private data. */
+	if (passive)
+		data.size = 0;
+	dapl_ep_announce(ep, DAT_CONNECTION_EVENT_ESTABLISHED, data);
+	dapl_wq_defer(&ep->wq[DAPL_RECEIVES], false);
+	dapl_control_broadcast(ep->obj.control);
+	if (conn->news_deferred)
+		dapl_job_queue(&conn->job);
+}

@@ -1,0 +1,11 @@
+# The connection manager over librdmacm.
+libdaplofa_la_SOURCES += \
+	openib_cma/active.c \
+	openib_cma/cm.c \
+	openib_cma/cma.h \
+	openib_cma/event.c \
+	openib_cma/id.c \
+	openib_cma/passive.c \
+	openib_cma/siw_first_send.c \
+	openib_cma/siw_probe.c \
+	openib_cma/siw_silence.c

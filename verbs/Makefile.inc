@@ -1,0 +1,19 @@
+# The device that moves bytes with libibverbs.
+libdaplofa_la_SOURCES += \
+	verbs/async.c \
+	verbs/backlog.c \
+	verbs/completion.c \
+	verbs/cq.c \
+	verbs/device.c \
+	verbs/hca.c \
+	verbs/memory.c \
+	verbs/notify.c \
+	verbs/post.c \
+	verbs/qp.c \
+	verbs/qp_stop.c \
+	verbs/quirks.c \
+	verbs/quirks.h \
+	verbs/siw_mmap.c \
+	verbs/srq.c \
+	verbs/verbs.h \
+	verbs/window.c
