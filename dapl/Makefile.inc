@@ -61,6 +61,9 @@ libdaplofa_la_SOURCES = \
 	dapl/srq.h \
 	dapl/srq_post.c \
 	dapl/timer.c \
+	dapl/ud.c \
+	dapl/ud.h \
+	dapl/ud_ah.c \
 	dapl/wait.c \
 	dapl/watermark.c \
 	dapl/worker.c \

@@ -29,7 +29,9 @@ DAT_RETURN dapl_conn_attach(struct dapl_conn *conn, struct dapl_ep *ep)
 	struct dapl_qp_attr attr = { .pd = ep->pz->pd,
 				     .srq = srq ? srq->backend : NULL,
 				     .lock = &ep->obj.lock,
-				     .conn = conn };
+				     .conn = conn,
+				     .datagram = ep->ud,
+				     .pkey_index = conn->cm->pkey_index };
 	DAT_RETURN ret;
 
 	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
@@ -41,7 +43,8 @@ DAT_RETURN dapl_conn_attach(struct dapl_conn *conn, struct dapl_ep *ep)
 	ret = conn->adapter->hca->ops->qp_create(&attr, &conn->qp);
 	if (ret)
 		return ret;
-	conn->id->qp = conn->qp;
+	if (conn->id)
+		conn->id->qp = conn->qp;
 	conn->ep = ep;
 	ep->conn = conn;
 	/* Data can come before the news that the connection is up, and must not be reported first.

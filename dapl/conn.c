@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "dapl/conn.h"
+#include "dapl/ud.h"
 
 /* A stopped QP is destroyed after this long, even if the device has not finished its flushes. */
 #define QUIET_LIMIT (2 * DAPL_SEC)
@@ -84,6 +84,11 @@ static const struct {
 					      [DAPL_CONN_TIMEOUT] = dapl_on_disconnect_timeout,
 					      WHILE_ESTABLISHED,
 				      } },
+	[DAPL_CONN_DATAGRAM] = { "datagram",
+				 {
+					 [DAPL_CONN_QP_NEWS] = dapl_on_ud_news,
+					 [DAPL_CM_BROKEN] = dapl_on_ud_broken,
+				 } },
 	[DAPL_CONN_RELEASED] = { "released", { NULL } },
 };
 

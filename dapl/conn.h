@@ -16,6 +16,7 @@ enum dapl_conn_state {
 	DAPL_CONN_DRAINING,	 /* our requests are finishing */
 	DAPL_CONN_LINGERING,	 /* they have, and the peer's may still be coming */
 	DAPL_CONN_DISCONNECTING, /* the peer was told */
+	DAPL_CONN_DATAGRAM,	 /* it has no id, and owns the QP of a datagram EP */
 	DAPL_CONN_RELEASED,	 /* it waits for the event thread to destroy it */
 	DAPL_CONN_STATES
 };
@@ -38,6 +39,8 @@ struct dapl_conn {
 	struct dapl_cm_id *id;
 	struct dapl_qp *qp;
 	struct dapl_ep *ep; /* from connect or accept, until the record is released */
+	struct dapl_list
+		ud_link; /* while it resolves a peer for a datagram EP, with that EP's QP */
 	struct dapl_timer timer;
 	struct dapl_job job;
 	atomic_uint qp_events; /* enum dapl_qp_event; set with no lock */
@@ -45,6 +48,8 @@ struct dapl_conn {
 	/* Of the consumer's connect; or once released, of the wait for the QP to be quiet. */
 	uint64_t deadline;
 	unsigned int tries; /* connects that found no listener, lingers, or looks at a stopped QP */
+	union dapl_address remote;
+	DAT_CONN_QUAL qualifier;
 	struct dapl_conn_param param;
 	uint8_t private_data[DAPL_MAX_PRIVATE_DATA]; /* what param points to */
 
@@ -94,12 +99,14 @@ dapl_conn_action dapl_on_request, dapl_on_withdrawal;
 DAT_RETURN dapl_conn_connect(struct dapl_cm *cm, struct dapl_ep *ep,
 			     const struct dapl_conn_param *param, uint64_t deadline);
 DAT_RETURN dapl_conn_accept(struct dapl_conn *conn, struct dapl_ep *ep,
-			    struct dapl_private_data data);
+			    struct dapl_private_data request, struct dapl_private_data data);
 dapl_conn_action dapl_on_established, dapl_on_no_listener, dapl_on_pause_over,
 	dapl_on_connect_failed, dapl_on_connect_timeout, dapl_on_accept_failed,
 	dapl_on_handshake_news, dapl_on_handshake_abort;
 
 /* disconnect.c */
+/* Has a transfer failed, or the device given up on the QP? */
+bool dapl_conn_has_failed(const struct dapl_conn *conn);
 dapl_conn_action dapl_on_qp_news, dapl_on_graceful, dapl_on_peer_closing, dapl_on_closed,
 	dapl_on_broken, dapl_on_flushed_timeout, dapl_on_drain_timeout, dapl_on_linger_timeout,
 	dapl_on_disconnect_timeout;

@@ -96,6 +96,8 @@ bool dapl_ep_await_handshake(struct dapl_ep *ep)
 	const uint64_t serial = ep->obj.serial;
 	bool alive = true;
 
+	if (ep->ud)
+		return true;
 	if (state == DAT_EP_STATE_COMPLETION_PENDING)
 		dapl_timer_start(&grace.timer, dapl_now() + ACCEPT_GRACE);
 	else if (state == DAT_EP_STATE_ACTIVE_CONNECTION_PENDING &&
@@ -116,10 +118,11 @@ bool dapl_ep_await_handshake(struct dapl_ep *ep)
 static DAT_RETURN start(struct dapl_ep *ep, const struct attempt *attempt)
 {
 	const struct dapl_conn_param param = dapl_ep_conn_param(ep, attempt->data, attempt->qos);
-	const uint64_t deadline = dapl_deadline(attempt->timeout);
+	/* dapl 2.1 ignores the timeout of a datagram EP, and programs may count on that. */
+	const uint64_t deadline = ep->ud ? DAPL_NEVER : dapl_deadline(attempt->timeout);
 	DAT_RETURN ret;
 
-	if (attempt->qos & ~DAPL_QOS_FLAGS)
+	if ((attempt->qos & ~DAPL_QOS_FLAGS) || (ep->ud && !attempt->cm->datagrams))
 		return DAPL_UNSUPPORTED;
 	ret = dapl_ep_allows(ep, DAPL_EP_CONNECT);
 	if (!ret)

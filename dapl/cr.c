@@ -12,6 +12,11 @@ static bool takes_requests(const struct dapl_sp *sp)
 	return !sp->spent && dapl_evd_takes_request(sp->evd);
 }
 
+static struct dapl_private_data request_data(const struct dapl_cr *cr)
+{
+	return (struct dapl_private_data){ cr->private_data, (size_t)cr->private_size };
+}
+
 static void deliver(struct dapl_cr *cr, struct dapl_sp *sp)
 {
 	const DAT_EVENT_DATA event = {
@@ -34,7 +39,11 @@ static void deliver(struct dapl_cr *cr, struct dapl_sp *sp)
 	}
 	sp->obj.ia->counters[DCNT_IA_SP_CR]++;
 	dapl_object_publish(&cr->obj, DAT_HANDLE_TYPE_CR, sp->obj.ia);
-	dapl_evd_post(sp->evd, DAT_CONNECTION_REQUEST_EVENT, &event);
+	dapl_evd_post(sp->evd,
+		      cr->conn->id->datagram ?
+			      (DAT_EVENT_NUMBER)DAT_IB_UD_CONNECTION_REQUEST_EVENT :
+			      DAT_CONNECTION_REQUEST_EVENT,
+		      &event);
 }
 
 static bool cr_new(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_private_data data)
@@ -46,7 +55,7 @@ static bool cr_new(struct dapl_sp *sp, struct dapl_conn *conn, struct dapl_priva
 		return false;
 	}
 	if (sp->flags == DAT_PSP_PROVIDER_FLAG) {
-		cr->ep = dapl_ep_make_tentative(sp->obj.ia);
+		cr->ep = dapl_ep_make_tentative(sp->obj.ia, conn->id->datagram);
 		if (!cr->ep) {
 			dapl_object_free(&cr->obj, DAT_HANDLE_TYPE_CR);
 			return false;
@@ -135,7 +144,7 @@ DAT_RETURN dapl_cr_query(DAT_CR_HANDLE handle, DAT_CR_PARAM_MASK mask, DAT_CR_PA
 static DAT_RETURN choose_ep(const struct dapl_cr *cr, DAT_EP_HANDLE handle, struct dapl_ep **ep)
 {
 	*ep = handle ? dapl_ep_get(handle, cr->obj.ia) : cr->ep;
-	if (!*ep)
+	if (!*ep || !(*ep)->ud == cr->conn->id->datagram)
 		return DAPL_BAD_HANDLE(EP);
 	if (cr->ep)
 		return *ep == cr->ep ? DAT_SUCCESS : DAPL_BAD_ARG(2);
@@ -160,7 +169,7 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 		ret = dapl_ep_can_connect(ep);
 	/* The data may be the request's own, so the request goes last. */
 	if (!ret)
-		ret = dapl_conn_accept(cr->conn, ep, data);
+		ret = dapl_conn_accept(cr->conn, ep, request_data(cr), data);
 	if (ret)
 		return ret;
 	cr->obj.ia->counters[DCNT_IA_SP_CR_ACCEPTED]++;
@@ -213,8 +222,7 @@ DAT_RETURN dapl_cr_handoff(DAT_CR_HANDLE handle, DAT_CONN_QUAL qualifier)
 	sp = service_point(cr->obj.ia, qualifier);
 	if (!sp || !takes_requests(sp))
 		return DAPL_BAD_ARG(2);
-	if (!cr_new(sp, cr->conn,
-		    (struct dapl_private_data){ cr->private_data, (size_t)cr->private_size }))
+	if (!cr_new(sp, cr->conn, request_data(cr)))
 		return DAPL_NO_RESOURCE(MEMORY);
 	cr->conn = NULL;
 	dapl_cr_destroy(&cr->obj);

@@ -195,6 +195,13 @@ static bool qp_has_failed(const struct dapl_conn *conn)
 					     conn->state != DAPL_CONN_DISCONNECTING);
 }
 
+bool dapl_conn_has_failed(const struct dapl_conn *conn)
+{
+	const struct findings found = inspect(conn);
+
+	return found.failure.status || found.flushed || found.overrun || qp_has_failed(conn);
+}
+
 void dapl_on_qp_news(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
 	const struct findings found = inspect(conn);
@@ -280,6 +287,9 @@ DAT_RETURN dapl_ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags)
 		return DAPL_BAD_HANDLE(EP);
 	if (flags != DAT_CLOSE_ABRUPT_FLAG && flags != DAT_CLOSE_GRACEFUL_FLAG)
 		return DAPL_BAD_ARG(2);
+	/* A datagram EP has no connection to end. */
+	if (ep->ud)
+		return DAT_SUCCESS;
 	ret = dapl_ep_allows(ep, DAPL_EP_DISCONNECT);
 	if (ret || !ep->conn)
 		return ret;

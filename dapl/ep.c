@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Endpoints: create, change, query and free. */
 #include <sched.h>
+#include <stdlib.h>
 
 #include "dapl/api.h"
-#include "dapl/conn.h"
 #include "dapl/srq.h"
+#include "dapl/ud.h"
 
 /* The receive queue of an EP with an SRQ grows as it needs to. */
 enum {
@@ -150,6 +151,9 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct dapl_hca *hca,
 	receives->slot_flags = attr->recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG ?
 				       DAPL_SLOT_QUIET :
 				       0;
+	/* dapl 2.1 reports what a datagram EP takes from an SRQ as an ordinary receive. */
+	if (ep->ud && !config->srq)
+		receives->slot_flags |= DAPL_SLOT_SPECIAL;
 	ep->pz = config->pz;
 	ep->connect_evd = config->connect_evd;
 	ep->attr = *attr;
@@ -189,13 +193,16 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct ep_config *config, DAT
 	ep = dapl_object_alloc(DAT_HANDLE_TYPE_EP, sizeof(*ep));
 	if (!ep)
 		return dapl_no_memory("create an EP");
-	ret = configure(ep, ia->hca, config);
+	ret = dapl_attr_is_datagram(&config->attr) ? dapl_ud_create(ep) : DAT_SUCCESS;
+	if (!ret)
+		ret = configure(ep, ia->hca, config);
 	if (ret) {
+		free(ep->ud);
 		dapl_object_free(&ep->obj, DAT_HANDLE_TYPE_EP);
 		return ret;
 	}
 	ep->regions = &ia->regions;
-	ep->max_length = ia->hca->attr.max_message_size;
+	ep->max_length = ep->ud ? dapl_ia_mtu(ia) : ia->hca->attr.max_message_size;
 	ep->read_rights = DAT_MEM_PRIV_LOCAL_WRITE_FLAG | ia->hca->read_rights;
 	ep->job = (struct dapl_job){ .control = ia->control, .run = report_news };
 	ep->watermark_job =
@@ -262,11 +269,12 @@ DAT_RETURN dapl_ep_create_with_srq(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz,
 	return create(ia, &param, attr, 7, handle);
 }
 
-struct dapl_ep *dapl_ep_make_tentative(struct dapl_ia *ia)
+struct dapl_ep *dapl_ep_make_tentative(struct dapl_ia *ia, bool datagram)
 {
+	const DAT_EP_ATTR attr = { .service_type = (DAT_SERVICE_TYPE)DAT_IB_SERVICE_TYPE_UD };
 	DAT_EP_HANDLE ep = NULL;
 
-	create(ia, &(const DAT_EP_PARAM){ 0 }, NULL, 1, &ep);
+	create(ia, &(const DAT_EP_PARAM){ 0 }, datagram ? &attr : NULL, 1, &ep);
 	if (ep)
 		dapl_ep_set_state(ep, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
 	return ep;
@@ -315,6 +323,7 @@ static DAT_RETURN modified_config(struct dapl_ep *ep, DAT_EP_PARAM_MASK mask,
 				  const DAT_EP_PARAM *changes, struct ep_config *config)
 {
 	DAT_EP_PARAM param = describe(ep);
+	DAT_RETURN ret;
 
 	if (mask & DAT_EP_FIELD_PZ_HANDLE)
 		param.pz_handle = changes->pz_handle;
@@ -325,7 +334,10 @@ static DAT_RETURN modified_config(struct dapl_ep *ep, DAT_EP_PARAM_MASK mask,
 	if (mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE)
 		param.connect_evd_handle = changes->connect_evd_handle;
 	dapl_ep_attr_merge(&param.ep_attr, mask, &changes->ep_attr);
-	return resolve(ep->obj.ia, &param, &param.ep_attr, 3, config);
+	ret = resolve(ep->obj.ia, &param, &param.ep_attr, 3, config);
+	if (!ret && config->attr.service_type != ep->attr.service_type)
+		return DAPL_BAD_ARG(3);
+	return ret;
 }
 
 DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM *changes)
@@ -435,6 +447,8 @@ void dapl_ep_destroy(struct dapl_object *obj)
 	dapl_object_retire(obj);
 	if (ep->conn)
 		dapl_conn_flush(ep->conn, false);
+	if (ep->ud)
+		dapl_ud_destroy(ep);
 	dapl_ep_watch_receives(ep);
 	dapl_ep_uncount_buffers(ep, config.evd[DAPL_RECEIVES]);
 	dapl_job_cancel(&ep->job);

@@ -31,6 +31,7 @@ struct dapl_ep {
 	 * too. */
 	struct dapl_object obj;
 	struct dapl_qp *qp; /* NULL while posts stay in their slots */
+	struct dapl_ud *ud; /* of a datagram EP */
 	struct dapl_pz *pz;
 	struct dapl_regions *regions;
 	uint32_t max_length;
@@ -78,7 +79,12 @@ void dapl_ep_close_queues(struct dapl_ep *ep);
 /* ep.c */
 void dapl_ep_destroy(struct dapl_object *obj);
 /* An EP for a request to bring with it. NULL if memory has run out. */
-struct dapl_ep *dapl_ep_make_tentative(struct dapl_ia *ia);
+struct dapl_ep *dapl_ep_make_tentative(struct dapl_ia *ia, bool datagram);
+
+static inline bool dapl_attr_is_datagram(const DAT_EP_ATTR *attr)
+{
+	return (int)attr->service_type == DAT_IB_SERVICE_TYPE_UD;
+}
 
 /* ep_attr.c: check @attr, which may be null, and fill in its defaults. */
 DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *attr, int position,

@@ -61,12 +61,15 @@ DAT_RETURN dapl_ep_attr_complete(const struct dapl_ia *ia, const DAT_EP_ATTR *at
 	const DAT_IA_ATTR *max = &ia->hca->attr;
 
 	*out = attr ? *attr : (DAT_EP_ATTR){ .srq_soft_hw = DAT_HW_DEFAULT };
-	if ((int)out->service_type == DAT_IB_SERVICE_TYPE_UD)
+	if (dapl_attr_is_datagram(out) && !dapl_ia_cm(ia)->datagrams)
 		return DAPL_UNSUPPORTED;
 	if (out->qos & ~DAPL_QOS_FLAGS)
 		return DAPL_UNSUPPORTED;
 	trim_unsignalled(out, max->max_dto_per_ep);
-	if (out->service_type != DAT_SERVICE_TYPE_RC || !complete_counts(out, max) ||
+	if (dapl_attr_is_datagram(out) ? !complete_size(&out->max_message_size, dapl_ia_mtu(ia)) :
+					 out->service_type != DAT_SERVICE_TYPE_RC)
+		return DAPL_BAD_ARG(position);
+	if (!complete_counts(out, max) ||
 	    ((out->recv_completion_flags | out->request_completion_flags) & ~DAPL_COMPLETION_FLAGS))
 		return DAPL_BAD_ARG(position);
 

@@ -34,7 +34,12 @@ static const struct {
 
 DAT_RETURN dapl_ep_allows(const struct dapl_ep *ep, enum dapl_ep_action action)
 {
-	if (states[ep->state].allows & action)
+	unsigned int allows = states[ep->state].allows;
+
+	/* Once a datagram EP has its QP, its state only tells what it did last. */
+	if (ep->ud && ep->qp)
+		allows = allows & DAPL_EP_FREE ? DAPL_EP_CONNECT | DAPL_EP_FREE : 0;
+	if (allows & action)
 		return DAT_SUCCESS;
 	return DAPL_ERROR(DAT_INVALID_STATE, states[ep->state].subtype);
 }
@@ -49,7 +54,7 @@ static void open_queues(struct dapl_ep *ep, bool receives, bool requests)
 {
 	dapl_lock(&ep->obj.lock);
 	open_queue(&ep->wq[DAPL_RECEIVES], receives, requests && !dapl_load(&ep->refused));
-	open_queue(&ep->wq[DAPL_REQUESTS], requests, !dapl_load(&ep->refused));
+	open_queue(&ep->wq[DAPL_REQUESTS], requests, !ep->ud && !dapl_load(&ep->refused));
 	dapl_unlock(&ep->obj.lock);
 }
 
@@ -63,5 +68,6 @@ void dapl_ep_set_state(struct dapl_ep *ep, DAT_EP_STATE state)
 {
 	dapl_log(DAPL_LOG_EP, "EP %p is %s", (void *)ep, states[state].name);
 	ep->state = state;
-	open_queues(ep, state != DAT_EP_STATE_DISCONNECTED, state == DAT_EP_STATE_CONNECTED);
+	open_queues(ep, state != DAT_EP_STATE_DISCONNECTED,
+		    state == DAT_EP_STATE_CONNECTED || (ep->ud && ep->qp));
 }

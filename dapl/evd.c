@@ -184,10 +184,11 @@ void dapl_evd_destroy(struct dapl_object *obj)
 	dapl_object_retire(obj);
 	expel_waiter(evd);
 	dapl_job_cancel(&evd->overflow_job);
-	if (evd->flags & DAT_EVD_CR_FLAG)
-		for (const struct dapl_event *event = evd->next; event < evd->end; event++)
-			if (event->number == DAT_CONNECTION_REQUEST_EVENT)
-				dapl_cr_unseen(event->data.cr_arrival_event_data.cr_handle, evd);
+	for (const struct dapl_event *event = evd->next; event < evd->end; event++) {
+		if (event->marks & DAPL_EVENT_REQUEST)
+			dapl_cr_unseen(event->data.cr_arrival_event_data.cr_handle, evd);
+		free(dapl_event_extension(event->number, &event->data));
+	}
 	if (evd->cq) {
 		evd->cq->evd = NULL;
 		obj->ia->hca->ops->cq_destroy(evd->cq);

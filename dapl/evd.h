@@ -19,6 +19,26 @@ enum dapl_event_mark {
 	DAPL_EVENT_REQUEST = 0x4,  /* it counts against the backlog of service points */
 };
 
+/* The ESTABLISHED event of a datagram EP owns its extension data, a block from malloc(). */
+union dapl_event_data {
+	DAT_EVENT_DATA any;
+	struct {
+		DAT_CONNECTION_EVENT_DATA connection;
+		DAT_IB_EXTENSION_EVENT_DATA *extension;
+	} resolved;
+};
+
+static_assert(sizeof(union dapl_event_data) == sizeof(DAT_EVENT_DATA), "the pointer fits");
+
+static inline DAT_IB_EXTENSION_EVENT_DATA *dapl_event_extension(DAT_EVENT_NUMBER number,
+								const DAT_EVENT_DATA *data)
+{
+	const union dapl_event_data view = { .any = *data };
+
+	return (int)number == DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED ? view.resolved.extension :
+								       NULL;
+}
+
 /* A DAT_EVENT without the parts that are the same for all. */
 struct dapl_event {
 	DAT_EVENT_NUMBER number;
@@ -95,7 +115,8 @@ struct dapl_evd_ref dapl_evd_ref(DAT_EVD_HANDLE handle, DAT_EVD_FLAGS flags,
 				 const struct dapl_provider *provider);
 DAT_EVD_HANDLE dapl_evd_ref_handle(struct dapl_evd_ref ref);
 void dapl_evd_ref_add_users(struct dapl_evd_ref ref, int change);
-void dapl_evd_ref_post(struct dapl_evd_ref ref, DAT_EVENT_NUMBER number,
+/* False if the event was not queued. */
+bool dapl_evd_ref_post(struct dapl_evd_ref ref, DAT_EVENT_NUMBER number,
 		       const DAT_EVENT_DATA *data);
 
 static inline void dapl_evd_add_users(struct dapl_evd *evd, int change)

@@ -96,14 +96,16 @@ void dapl_evd_unlock(struct dapl_evd *evd)
 static bool append_and_unlock(struct dapl_evd *evd, DAT_EVENT_NUMBER number,
 			      const DAT_EVENT_DATA *data)
 {
-	const bool request = number == DAT_CONNECTION_REQUEST_EVENT;
+	const bool request = number == DAT_CONNECTION_REQUEST_EVENT ||
+			     (int)number == DAT_IB_UD_CONNECTION_REQUEST_EVENT;
+	const uint32_t marks = (request ? DAPL_EVENT_REQUEST : 0) |
+			       ((int)number > DAT_IB_DTO_EVENT ? DAPL_EVENT_EXTENDED : 0);
 	bool queued;
 
 	dapl_evd_note_room(evd);
 	queued = dapl_evd_can_push(evd);
 	if (queued) {
-		*evd->end++ =
-			(struct dapl_event){ number, request ? DAPL_EVENT_REQUEST : 0, *data };
+		*evd->end++ = (struct dapl_event){ number, marks, *data };
 		evd->requests += request;
 	}
 	evd->news = true;
@@ -155,11 +157,15 @@ void dapl_evd_ref_add_users(struct dapl_evd_ref ref, int change)
 	dapl_unlock(&ref.evd->obj.lock);
 }
 
-void dapl_evd_ref_post(struct dapl_evd_ref ref, DAT_EVENT_NUMBER number, const DAT_EVENT_DATA *data)
+bool dapl_evd_ref_post(struct dapl_evd_ref ref, DAT_EVENT_NUMBER number, const DAT_EVENT_DATA *data)
 {
 	dapl_log(DAPL_LOG_EVD, "event %#x on EVD %p", number, (void *)ref.evd);
-	if (lock_ref(ref) && !append_and_unlock(ref.evd, number, data))
-		dapl_no_memory("queue an event on an EVD that has overflowed");
+	if (!lock_ref(ref))
+		return false;
+	if (append_and_unlock(ref.evd, number, data))
+		return true;
+	dapl_no_memory("queue an event on an EVD that has overflowed");
+	return false;
 }
 
 void dapl_evd_post(struct dapl_evd *evd, DAT_EVENT_NUMBER number, const DAT_EVENT_DATA *data)

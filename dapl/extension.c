@@ -1,22 +1,26 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The IB extensions: from an operation and its arguments to the code that serves it. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "dapl/api.h"
 #include "dapl/counters.h"
 #include "dapl/post.h"
+#include "dapl/ud.h"
 
 static_assert(sizeof(DAT_IB_EXTENSION_EVENT_DATA) <=
 		      sizeof(((DAT_EVENT *)NULL)->event_extension_data),
 	      "the extension's data lies over event_extension_data");
 
-void dapl_event_extend(DAT_EVENT *event)
+static void extend_completion(DAT_EVENT *event)
 {
 	static const DAT_IB_EXT_TYPE types[] = {
 		[DAPL_OP_WRITE_IMMEDIATE] = DAT_IB_RDMA_WRITE_IMMED,
 		[DAPL_OP_RECEIVE_IMMEDIATE] = DAT_IB_RDMA_WRITE_IMMED_DATA,
 		[DAPL_OP_FETCH_ADD] = DAT_IB_FETCH_AND_ADD,
 		[DAPL_OP_COMPARE_SWAP] = DAT_IB_CMP_AND_SWAP,
+		[DAPL_OP_SEND_DATAGRAM] = DAT_IB_UD_SEND,
+		[DAPL_OP_RECEIVE_DATAGRAM] = DAT_IB_UD_RECV,
 	};
 	DAT_DTO_COMPLETION_EVENT_DATA *dto = &event->event_data.dto_completion_event_data;
 	const DAT_IB_EXTENSION_EVENT_DATA extension = {
@@ -28,6 +32,58 @@ void dapl_event_extend(DAT_EVENT *event)
 	event->event_number = (DAT_EVENT_NUMBER)DAT_IB_DTO_EVENT;
 	dto->rmr_context = 0;
 	memcpy(event->event_extension_data, &extension, sizeof(extension));
+}
+
+static void extend_resolution(DAT_EVENT *event)
+{
+	DAT_IB_EXTENSION_EVENT_DATA *owned =
+		dapl_event_extension(event->event_number, &event->event_data);
+	DAT_IB_EXTENSION_EVENT_DATA extension = { .type = DAT_IB_UD_CONNECT_ERROR };
+
+	if (owned)
+		extension = *owned;
+	else if ((int)event->event_number == DAT_IB_UD_CONNECTION_REQUEST_EVENT)
+		extension.type = DAT_IB_UD_CONNECT_REQUEST;
+	else if ((int)event->event_number == DAT_IB_UD_CONNECTION_REJECT_EVENT)
+		extension.type = DAT_IB_UD_CONNECT_REJECT;
+	free(owned);
+	memcpy(event->event_extension_data, &extension, sizeof(extension));
+}
+
+void dapl_event_extend(DAT_EVENT *event)
+{
+	if (event->event_number == DAT_DTO_COMPLETION_EVENT)
+		extend_completion(event);
+	else
+		extend_resolution(event);
+}
+
+static DAT_RETURN post_datagram(DAT_EP_HANDLE ep, va_list args)
+{
+	struct dapl_post post = { .request.op = DAPL_OP_SEND_DATAGRAM,
+				  .iov_position = 3,
+				  .remote_position = 4,
+				  .flags_position = 6 };
+
+	post.segments = va_arg(args, DAT_COUNT);
+	post.iov = va_arg(args, const DAT_LMR_TRIPLET *);
+	post.destination = va_arg(args, const DAT_IB_ADDR_HANDLE *);
+	post.cookie = va_arg(args, DAT_DTO_COOKIE);
+	post.request.flags = va_arg(args, DAT_COMPLETION_FLAGS);
+	return dapl_post(ep, &post);
+}
+
+static DAT_RETURN free_resolution(DAT_EP_HANDLE handle, bool address, va_list args)
+{
+	DAPL_GUARD(guard);
+	struct dapl_ep *ep = dapl_enter(&guard, handle, DAT_HANDLE_TYPE_EP);
+
+	if (ep && !dapl_ia_cm(ep->obj.ia)->datagrams)
+		return DAPL_UNSUPPORTED;
+	if (!ep || !ep->ud)
+		return DAPL_BAD_HANDLE(EP);
+	return address ? dapl_ud_ah_put(ep, va_arg(args, const DAT_IB_ADDR_HANDLE *)) :
+			 dapl_ud_exchange_free(ep, va_arg(args, DAT_CONTEXT));
 }
 
 static DAT_RETURN post_write_immediate(DAT_EP_HANDLE ep, va_list args)
@@ -110,6 +166,11 @@ DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list
 		return post_atomic(handle, DAPL_OP_FETCH_ADD, args);
 	case DAT_IB_CMP_AND_SWAP_OP:
 		return post_atomic(handle, DAPL_OP_COMPARE_SWAP, args);
+	case DAT_IB_UD_SEND_OP:
+		return post_datagram(handle, args);
+	case DAT_IB_UD_CM_FREE_OP:
+	case DAT_IB_UD_AH_FREE_OP:
+		return free_resolution(handle, op == DAT_IB_UD_AH_FREE_OP, args);
 	case DAT_IB_QUERY_COUNTERS_OP:
 	case DAT_IB_PRINT_COUNTERS_OP:
 		return read_counters(handle, op == DAT_IB_PRINT_COUNTERS_OP, args);
@@ -121,7 +182,7 @@ DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list
 	case DAT_IB_CLOSE_QUERY_OP:
 		return dapl_ia_close(handle, DAT_CLOSE_ABRUPT_FLAG);
 	default:
-		/* The others that have a name are unreliable datagrams and collectives. */
+		/* The others that have a name are collectives. */
 		return op >= 0 && op <= DAT_IB_UD_AH_FREE_OP ?
 			       DAPL_UNSUPPORTED :
 			       DAPL_ERROR(DAT_NOT_IMPLEMENTED, DAT_NO_SUBTYPE);

@@ -3,35 +3,59 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "dapl/conn.h"
+#include "dapl/ud.h"
+
+/* A datagram EP has one QP for all of its handshakes, which only resolve a peer's address. */
+
+static DAT_RETURN attach(struct dapl_conn *conn, struct dapl_ep *ep)
+{
+	return ep->ud ? dapl_ud_join(conn, ep) : dapl_conn_attach(conn, ep);
+}
+
+static void fail_with(struct dapl_conn *conn, DAT_EVENT_NUMBER number,
+		      struct dapl_private_data data)
+{
+	if (conn->ep->ud)
+		dapl_ud_failed(conn, number, data);
+	else
+		dapl_conn_end(conn, number, data);
+}
 
 static void fail(struct dapl_conn *conn, DAT_EVENT_NUMBER number)
 {
-	dapl_conn_end(conn, number, (struct dapl_private_data){ 0 });
+	fail_with(conn, number, (struct dapl_private_data){ 0 });
 }
 
-static struct dapl_conn *attempt_new(struct dapl_cm *cm, const struct dapl_conn_param *param,
-				     uint64_t deadline)
+static void keep_data(struct dapl_conn *conn, struct dapl_private_data data)
 {
-	struct dapl_conn *conn = dapl_conn_new(cm, DAPL_CONN_PAUSED);
+	conn->param.data.data = memcpy(conn->private_data, data.data, data.size);
+	conn->param.data.size = data.size;
+}
+
+/* A record for the same request as @model's. */
+static struct dapl_conn *attempt_new(const struct dapl_conn *model)
+{
+	struct dapl_conn *conn = dapl_conn_new(model->cm, DAPL_CONN_PAUSED);
 
 	if (!conn)
 		return NULL;
-	conn->deadline = deadline;
-	conn->param = *param;
-	conn->param.data.data = memcpy(conn->private_data, param->data.data, param->data.size);
+	conn->deadline = model->deadline;
+	conn->remote = model->remote;
+	conn->qualifier = model->qualifier;
+	conn->param = model->param;
+	keep_data(conn, model->param.data);
 	return conn;
 }
 
 static DAT_RETURN acquire(struct dapl_conn *conn, struct dapl_ep *ep)
 {
 	const DAT_RETURN ret =
-		conn->cm->ops->id_create(conn->cm, &ep->remote, ep->remote_qualifier, &conn->id);
+		conn->cm->ops->id_create(conn->cm, &conn->remote, conn->qualifier, &conn->id);
 
 	if (ret)
 		return ret;
 	conn->id->conn = conn;
-	return dapl_conn_attach(conn, ep);
+	return attach(conn, ep);
 }
 
 static void send_request(struct dapl_conn *conn)
@@ -44,7 +68,12 @@ static void send_request(struct dapl_conn *conn)
 DAT_RETURN dapl_conn_connect(struct dapl_cm *cm, struct dapl_ep *ep,
 			     const struct dapl_conn_param *param, uint64_t deadline)
 {
-	struct dapl_conn *conn = attempt_new(cm, param, deadline);
+	const struct dapl_conn model = { .cm = cm,
+					 .deadline = deadline,
+					 .remote = ep->remote,
+					 .qualifier = ep->remote_qualifier,
+					 .param = *param };
+	struct dapl_conn *conn = attempt_new(&model);
 	DAT_RETURN ret;
 
 	if (!conn)
@@ -69,18 +98,21 @@ void dapl_on_no_listener(struct dapl_conn *conn, const struct dapl_cm_event *eve
 	struct dapl_ep *ep = conn->ep;
 	struct dapl_conn *next;
 
-	next = conn->tries < conn->cm->retries ?
-		       attempt_new(conn->cm, &conn->param, conn->deadline) :
-		       NULL;
+	next = conn->tries < conn->cm->retries ? attempt_new(conn) : NULL;
 	if (!next) {
 		dapl_on_connect_failed(conn, event);
 		return;
 	}
 	next->tries = conn->tries + 1;
-	dapl_conn_detach(conn);
-	dapl_wq_forget_completions(&ep->wq[DAPL_RECEIVES]);
-	next->ep = ep;
-	ep->conn = next;
+	if (ep->ud) {
+		dapl_ud_leave(conn);
+		dapl_ud_join(next, ep);
+	} else {
+		dapl_conn_detach(conn);
+		dapl_wq_forget_completions(&ep->wq[DAPL_RECEIVES]);
+		next->ep = ep;
+		ep->conn = next;
+	}
 	dapl_timer_start(&next->timer, MIN(dapl_now() + pause, next->deadline));
 }
 
@@ -96,7 +128,7 @@ void dapl_on_pause_over(struct dapl_conn *conn, const struct dapl_cm_event *even
 void dapl_on_connect_failed(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
 	if (event->type == DAPL_CM_REJECTED)
-		dapl_conn_end(conn, DAT_CONNECTION_EVENT_PEER_REJECTED, event->data);
+		fail_with(conn, DAT_CONNECTION_EVENT_PEER_REJECTED, event->data);
 	else if (event->type == DAPL_CM_UNREACHABLE || event->type == DAPL_CM_BROKEN)
 		fail(conn, DAT_CONNECTION_EVENT_UNREACHABLE);
 	else
@@ -110,14 +142,15 @@ void dapl_on_connect_timeout(struct dapl_conn *conn, const struct dapl_cm_event 
 }
 
 DAT_RETURN dapl_conn_accept(struct dapl_conn *conn, struct dapl_ep *ep,
-			    struct dapl_private_data data)
+			    struct dapl_private_data request, struct dapl_private_data data)
 {
 	const struct dapl_conn_param param = dapl_ep_conn_param(ep, data, DAT_QOS_BEST_EFFORT);
 	const bool withdrawn = conn->state == DAPL_CONN_WITHDRAWN;
-	const DAT_RETURN ret = dapl_conn_attach(conn, ep);
+	const DAT_RETURN ret = attach(conn, ep);
 
 	if (ret)
 		return ret;
+	keep_data(conn, request);
 	ep->remote = conn->id->remote;
 	ep->remote_qualifier = conn->id->remote_qualifier;
 	dapl_ep_set_state(ep, DAT_EP_STATE_COMPLETION_PENDING);
@@ -162,6 +195,10 @@ void dapl_on_established(struct dapl_conn *conn, const struct dapl_cm_event *eve
 	if (!passive)
 		ep->local_qualifier = conn->id->local_qualifier;
 	ep->obj.ia->counters[passive ? DCNT_IA_CM_PASSIVE_EST : DCNT_IA_CM_ACTIVE_EST]++;
+	if (ep->ud) {
+		dapl_ud_resolved(conn, event->data);
+		return;
+	}
 	conn->tries = 0;
 	dapl_timer_stop(&conn->timer);
 	dapl_conn_set_state(conn, DAPL_CONN_CONNECTED);

@@ -68,6 +68,8 @@ void dapl_ia_pin(struct dapl_ia *ia);
 void dapl_ia_unpin(struct dapl_ia *ia);
 
 void dapl_ia_raise(struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HANDLE object, int reason);
+/* The MTU that it reports, which is the size of the largest datagram. */
+unsigned int dapl_ia_mtu(const struct dapl_ia *ia);
 void dapl_ia_describe(struct dapl_ia *ia);
 /* In the child of a fork(). */
 void dapl_ia_inherit(struct dapl_ia *ia);

@@ -32,6 +32,15 @@ static DAT_NAMED_ATTR port_status(const struct dapl_hca *hca)
 	return (DAT_NAMED_ATTR){ "DAT_IB_PORT_STATUS", hca->port_active ? "ACTIVE" : "DOWN" };
 }
 
+unsigned int dapl_ia_mtu(const struct dapl_ia *ia)
+{
+	const struct dapl_hca *hca = ia->hca;
+
+	if (!hca->settings.mtu)
+		return hca->mtu;
+	return dapl_ia_cm(ia)->datagrams ? MIN(hca->settings.mtu, hca->mtu) : hca->settings.mtu;
+}
+
 static void name_attributes(struct dapl_ia *ia)
 {
 	static const char *const links[] = { [DAPL_LINK_SHM] = "shm",
@@ -48,9 +57,10 @@ static void name_attributes(struct dapl_ia *ia)
 	add_feature(ia, DAT_IB_ATTR_CMP_AND_SWAP, hca->atomics);
 	add_feature(ia, "DAT_IB_RDMA_READ", true);
 	add_feature(ia, DAT_IB_ATTR_COUNTERS, true);
+	if (dapl_ia_cm(ia)->datagrams)
+		add_feature(ia, DAT_IB_ATTR_UD, true);
 	add_named(ia, "DAT_TRANSPORT", "%s", links[hca->link]);
-	add_named(ia, "DAT_IB_TRANSPORT_MTU", "%u",
-		  hca->settings.mtu ? hca->settings.mtu : hca->mtu);
+	add_named(ia, "DAT_IB_TRANSPORT_MTU", "%u", dapl_ia_mtu(ia));
 	add_named(ia, "DAT_IB_PROVIDER_NAME", "%s", dapl_ia_cm(ia)->ops->name);
 	add_named(ia, "DAT_IB_DEVICE_NAME", "%s", hca->port.device);
 	add_named(ia, "DAT_IB_CONNECTIVITY_MODE", "DIRECT");

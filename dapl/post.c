@@ -5,6 +5,7 @@
 
 #include "dapl/api.h"
 #include "dapl/post.h"
+#include "dapl/ud.h"
 
 /* Why post_checked() turned a post back, when it is not for a fault of the post's own. */
 #define QUEUE_CLOSED DAPL_BAD_STATE(EP_NOTREADY)
@@ -110,6 +111,10 @@ static DAT_RETURN check_shape(struct dapl_ep *ep, const struct dapl_post *post)
 
 	if (op == DAPL_OP_RECEIVE && ep->wq[DAPL_RECEIVES].srq)
 		return DAPL_BAD_STATE(SRQ_IN_USE);
+	if (op == DAPL_OP_SEND_DATAGRAM && !ep->ud)
+		return dapl_ia_cm(ep->obj.ia)->datagrams ? DAPL_BAD_HANDLE(EP) : DAPL_UNSUPPORTED;
+	if (op != DAPL_OP_SEND_DATAGRAM && op != DAPL_OP_RECEIVE && ep->ud)
+		return DAPL_BAD_STATE(EP_UNCONNECTED);
 	max = ep->max_segments[op < DAPL_PLAIN_OPS ? op : DAPL_OP_WRITE];
 	if ((uint32_t)post->segments > max)
 		return DAPL_BAD_ARG(2);
@@ -172,6 +177,12 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 		return ret;
 	if (!wq->open && !(mode & POST_FORCED))
 		return QUEUE_CLOSED;
+	if (request.op == DAPL_OP_SEND_DATAGRAM) {
+		request.ah = dapl_ud_ah_find(ep->ud, post->destination);
+		if (!request.ah)
+			return DAPL_BAD_ARG(post->remote_position);
+		request.remote_key = post->destination->qpn;
+	}
 	ret = dapl_post_gather(ep->regions, ep->pz, dapl_local_rights(ep, request.op), post,
 			       &request, iov);
 	if (ret)

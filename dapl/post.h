@@ -14,6 +14,7 @@ struct dapl_post {
 	DAT_COUNT segments;
 	DAT_DTO_COOKIE cookie;
 	struct dapl_binding *binding;
+	const DAT_IB_ADDR_HANDLE *destination; /* of a datagram */
 	bool has_remote;
 	bool remote_missing;
 	DAT_SEG_LENGTH remote_length;
@@ -74,6 +75,7 @@ static DAPL_INLINE DAT_EP_COUNTERS dapl_post_counter(enum dapl_op op)
 		[DAPL_OP_WRITE_IMMEDIATE] = DCNT_EP_POST_WRITE_IMM,
 		[DAPL_OP_FETCH_ADD] = DCNT_EP_POST_FETCH_ADD,
 		[DAPL_OP_COMPARE_SWAP] = DCNT_EP_POST_CMP_SWAP,
+		[DAPL_OP_SEND_DATAGRAM] = DCNT_EP_POST_SEND_UD,
 	};
 
 	return (DAT_EP_COUNTERS)counters[op];

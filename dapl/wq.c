@@ -91,6 +91,9 @@ static void count_receive(struct dapl_wq *wq, const struct dapl_slot *slot)
 	if (slot->op == DAPL_OP_RECEIVE_IMMEDIATE) {
 		wq->ep->counters[DCNT_EP_RECV_RDMA_IMM]++;
 		wq->ep->counters[DCNT_EP_RECV_RDMA_IMM_DATA] += slot->length;
+	} else if (slot->op == DAPL_OP_RECEIVE_DATAGRAM) {
+		wq->ep->counters[DCNT_EP_RECV_UD]++;
+		wq->ep->counters[DCNT_EP_RECV_UD_DATA] += slot->length;
 	} else {
 		wq->successes++;
 		wq->bytes += slot->length;
@@ -111,6 +114,8 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 		wq->failed = true;
 	if (slot->done)
 		wq->waiting--;
+	if (slot->op == DAPL_OP_RECEIVE && (slot->flags & DAPL_SLOT_SPECIAL))
+		slot->op = DAPL_OP_RECEIVE_DATAGRAM;
 	event = report || !slot->status ? report_slot(wq, slot, extra) : NULL;
 	if (slot->op == DAPL_OP_BIND)
 		dapl_binding_complete(extra->binding, !slot->status);

@@ -18,6 +18,7 @@ CALL_PAGES = \
 	doc/man/dat_get_handle_type.3 \
 	doc/man/dat_ia_open.3 \
 	doc/man/dat_ia_query.3 \
+	doc/man/dat_ib_collective_barrier.3 \
 	doc/man/dat_ib_post_send_ud.3 \
 	doc/man/dat_ib_query_counters.3 \
 	doc/man/dat_lmr_create.3 \

@@ -1,5 +1,6 @@
 # The device that moves bytes with libibverbs.
 libdaplofa_la_SOURCES += \
+	verbs/ah.c \
 	verbs/async.c \
 	verbs/backlog.c \
 	verbs/completion.c \

@@ -115,6 +115,7 @@ static void fill_wr(struct verbs_qp *qp, const struct dapl_request *request)
 		[DAPL_OP_WRITE_IMMEDIATE] = IBV_WR_RDMA_WRITE_WITH_IMM,
 		[DAPL_OP_FETCH_ADD] = IBV_WR_ATOMIC_FETCH_AND_ADD,
 		[DAPL_OP_COMPARE_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
+		[DAPL_OP_SEND_DATAGRAM] = IBV_WR_SEND,
 	};
 	struct ibv_send_wr *wr = &qp->send_wr;
 
@@ -131,7 +132,7 @@ static void fill_wr(struct verbs_qp *qp, const struct dapl_request *request)
 	else if (!dapl_op_fetches(request->op))
 		wr->send_flags |= inline_flag(qp, request->segments, request->length);
 	if ((request->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) &&
-	    (request->op == DAPL_OP_SEND || request->op == DAPL_OP_WRITE_IMMEDIATE))
+	    (wr->opcode == IBV_WR_SEND || request->op == DAPL_OP_WRITE_IMMEDIATE))
 		wr->send_flags |= IBV_SEND_SOLICITED;
 
 	/* Not swapped to network order, either here or on arrival: dapl 2.1 peers do not. */
@@ -139,6 +140,10 @@ static void fill_wr(struct verbs_qp *qp, const struct dapl_request *request)
 	if (request->invalidate) {
 		wr->opcode = IBV_WR_SEND_WITH_INV;
 		wr->invalidate_rkey = request->remote_key;
+	} else if (request->ah) {
+		wr->wr.ud.ah = (struct ibv_ah *)request->ah;
+		wr->wr.ud.remote_qpn = request->remote_key;
+		wr->wr.ud.remote_qkey = DAPL_QKEY;
 	} else if (dapl_op_is_atomic(request->op)) {
 		wr->wr.atomic.remote_addr = request->remote_address;
 		wr->wr.atomic.rkey = request->remote_key;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Queue pairs: making one, and connecting it to a peer's. */
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "verbs/verbs.h"
@@ -102,9 +101,26 @@ static int move_to_init(struct verbs_qp *qp, uint8_t port, uint16_t pkey_index)
 	return ibv_modify_qp(qp->ibv, &attr, mask);
 }
 
+static int move_datagram_qp_to_rts(const struct verbs_qp *qp, uint16_t pkey_index)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT,
+				    .port_num = (uint8_t)qp->qp.hca->port.number,
+				    .pkey_index = pkey_index,
+				    .qkey = DAPL_QKEY };
+	int error = ibv_modify_qp(qp->ibv, &attr,
+				  IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY);
+
+	attr.qp_state = IBV_QPS_RTR;
+	if (!error)
+		error = ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE);
+	attr.qp_state = IBV_QPS_RTS;
+	return error ? error : ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN);
+}
+
 static DAT_RETURN qp_set_up(struct verbs_qp *qp, const struct dapl_qp_attr *attr)
 {
-	struct ibv_qp_init_attr init = { .qp_context = qp, .qp_type = IBV_QPT_RC };
+	struct ibv_qp_init_attr init = { .qp_context = qp,
+					 .qp_type = attr->datagram ? IBV_QPT_UD : IBV_QPT_RC };
 	const DAT_RETURN ret = reserve_room(qp, attr, &init);
 
 	if (ret)
@@ -115,7 +131,8 @@ static DAT_RETURN qp_set_up(struct verbs_qp *qp, const struct dapl_qp_attr *attr
 	if (!qp->ibv)
 		return verbs_exhausted(DAT_RESOURCE_TEP, "create a queue pair");
 	qp->qp.number = qp->ibv->qp_num;
-	errno = move_to_init(qp, (uint8_t)qp->qp.hca->port.number, 0);
+	errno = attr->datagram ? move_datagram_qp_to_rts(qp, attr->pkey_index) :
+				 move_to_init(qp, (uint8_t)qp->qp.hca->port.number, 0);
 	if (errno)
 		return dapl_exhausted(DAT_RESOURCE_TEP, "set up a queue pair");
 	if (init.cap.max_send_wr >= send_queue_depth(qp) &&
@@ -134,13 +151,14 @@ DAT_RETURN verbs_qp_create(const struct dapl_qp_attr *attr, struct dapl_qp **out
 
 	if (!qp)
 		return dapl_no_memory("connect");
+	/* A datagram QP could not post a marker. */
 	qp->qp = (struct dapl_qp){ .hca = hca,
-				   .unsignalled = hca->max_unsignalled,
+				   .unsignalled = attr->datagram ? 0 : hca->max_unsignalled,
 				   .lock = attr->lock,
 				   .conn = attr->conn };
 	qp->depth = attr->queue[DAPL_REQUESTS].depth;
 	qp->max_segments = attr->queue[DAPL_REQUESTS].max_segments;
-	qp->splits_writes = verbs_has_quirk(hca, QUIRK_UNORDERED_WRITES);
+	qp->splits_writes = !attr->datagram && verbs_has_quirk(hca, QUIRK_UNORDERED_WRITES);
 	qp->pd = to_pd(attr->pd);
 	qp->pd->users++;
 	to_hca(hca)->qp_count++;
@@ -169,30 +187,11 @@ DAT_RETURN verbs_qp_create(const struct dapl_qp_attr *attr, struct dapl_qp **out
 	return DAT_SUCCESS;
 }
 
-static struct ibv_ah_attr address_vector(const struct dapl_path *path)
-{
-	struct ibv_ah_attr attr = {
-		.grh = { .flow_label = path->flow_label,
-			 .sgid_index = path->gid_index,
-			 .hop_limit = path->hop_limit,
-			 .traffic_class = path->traffic_class },
-		.dlid = path->lid,
-		.sl = path->service_level,
-		.src_path_bits = path->source_path_bits,
-		.static_rate = path->static_rate,
-		.is_global = path->global,
-		.port_num = path->port,
-	};
-
-	memcpy(&attr.grh.dgid, &path->gid, sizeof(attr.grh.dgid));
-	return attr;
-}
-
 static int move_to_rtr(const struct verbs_qp *qp, const struct dapl_path *path)
 {
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTR,
-		.ah_attr = address_vector(path),
+		.ah_attr = verbs_address_vector(path),
 		.path_mtu = (enum ibv_mtu)path->mtu,
 		.dest_qp_num = path->qp_number,
 		.rq_psn = path->receive_psn,

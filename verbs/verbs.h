@@ -249,6 +249,11 @@ DAT_RETURN verbs_mr_create(struct dapl_pd *pd, void *address, size_t length,
 			   DAT_MEM_PRIV_FLAGS rights, struct dapl_mr **out);
 void verbs_mr_destroy(struct dapl_mr *base);
 
+/* ah.c */
+struct ibv_ah_attr verbs_address_vector(const struct dapl_path *path);
+DAT_RETURN verbs_ah_create(struct dapl_pd *pd, const struct dapl_path *path, struct dapl_ah **out);
+void verbs_ah_destroy(struct dapl_ah *ah);
+
 /* window.c */
 /* Returns 0, or -1 with errno set. */
 int verbs_probe_windows(struct verbs_device *device);

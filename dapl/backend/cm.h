@@ -37,6 +37,9 @@ struct dapl_cm {
 
 	/* disconnect() cuts the peer off unannounced, and can look like a failure to either end. */
 	bool closes_both_ways;
+
+	bool datagrams;	     /* it resolves the peers of datagram QPs */
+	uint16_t pkey_index; /* of those QPs */
 };
 
 struct dapl_listener {
@@ -53,6 +56,13 @@ struct dapl_cm_id {
 	DAT_CONN_QUAL local_qualifier; /* on the side that connects, by DAPL_CM_ESTABLISHED */
 	/* id_destroy() would block now. The manager sends an event once it has cleared this. */
 	bool parked;
+	/*
+	 * The handshake only resolves the peer of a datagram QP. The core sets this for a connect,
+	 * and the manager for a request. The manager does not connect the QP, but fills in @path by
+	 * DAPL_CM_ESTABLISHED. The core then releases the id, of which the peer is not told.
+	 */
+	bool datagram;
+	struct dapl_path path;
 
 	/* The core's. */
 	struct dapl_conn *conn;

@@ -27,12 +27,17 @@ struct dapl_lock;
 struct dapl_srq;
 struct dapl_wq;
 
+/* An address handle. Only the device knows what it is. */
+struct dapl_ah;
+
 struct ibv_context;
 
 enum {
 	DAPL_MAX_SEGMENTS = 32,
 	/* A completion names its post in 16 bits. */
 	DAPL_MAX_DEPTH = 32768,
+	/* That of every datagram QP, as in dapl 2.1. */
+	DAPL_QKEY = 0x78654321,
 };
 
 /* What ia_params resolve to. */
@@ -145,6 +150,8 @@ enum dapl_op {
 	DAPL_OP_RECEIVE_IMMEDIATE = DAT_IB_DTO_RECV_IMMED, /* what a receive turns out to be */
 	DAPL_OP_FETCH_ADD = DAT_IB_DTO_FETCH_ADD,
 	DAPL_OP_COMPARE_SWAP = DAT_IB_DTO_CMP_SWAP,
+	DAPL_OP_SEND_DATAGRAM = DAT_IB_DTO_SEND_UD,
+	DAPL_OP_RECEIVE_DATAGRAM = DAT_IB_DTO_RECV_UD, /* what a receive turns out to be */
 };
 
 static inline bool dapl_op_is_atomic(enum dapl_op op)
@@ -171,6 +178,7 @@ struct dapl_request {
 	uint64_t operand; /* to add, or to compare with */
 	uint64_t swap;
 	struct dapl_window *window; /* to bind. With none, the request only takes its turn */
+	struct dapl_ah *ah;	    /* a datagram goes through it, to the QP numbered @remote_key */
 	bool invalidate;	    /* a send revokes @remote_key */
 };
 
@@ -223,6 +231,8 @@ struct dapl_qp_attr {
 	struct dapl_pd *pd;
 	struct dapl_queue_attr queue[DAPL_DIRECTIONS];
 	struct dapl_backend_srq *srq; /* if the receives come from one */
+	bool datagram; /* it is ready to send at once, in the partition @pkey_index */
+	uint16_t pkey_index;
 	struct dapl_lock *lock;
 	struct dapl_conn *conn;
 };
@@ -313,6 +323,10 @@ struct dapl_device_ops {
 	void (*cq_sleep)(struct dapl_cq *cq, unsigned int ticket, uint64_t deadline);
 	void (*cq_disarm)(struct dapl_cq *cq);
 	void (*cq_wake)(struct dapl_cq *cq);
+
+	DAT_RETURN(*ah_create)
+	(struct dapl_pd *pd, const struct dapl_path *path, struct dapl_ah **ah);
+	void (*ah_destroy)(struct dapl_ah *ah);
 
 	/* The QP has no connection yet, and takes receives at once. */
 	DAT_RETURN (*qp_create)(const struct dapl_qp_attr *attr, struct dapl_qp **qp);

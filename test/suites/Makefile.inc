@@ -50,6 +50,7 @@ test_dapl_test_SOURCES += test/suites/completion_modes.c
 test_dapl_test_SOURCES += test/suites/cno_proxies.c
 test_dapl_test_SOURCES += test/suites/routing.c
 test_dapl_test_SOURCES += test/suites/extensions.c
+test_dapl_test_SOURCES += test/suites/datagrams.c
 test_dapl_test_SOURCES += test/suites/attributes.c
 test_dapl_test_SOURCES += test/suites/threads.c
 test_dapl_test_SOURCES += test/suites/close.c

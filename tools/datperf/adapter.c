@@ -100,7 +100,15 @@ struct region adapter_allocate(const struct adapter *adapter, size_t size)
 	return region;
 }
 
-static socklen_t length_of(const struct sockaddr *address)
+const char *adapter_attribute(const struct adapter *adapter, const char *name)
+{
+	for (DAT_COUNT i = 0; i < adapter->provider.num_provider_specific_attr; i++)
+		if (!strcmp(adapter->provider.provider_specific_attr[i].name, name))
+			return adapter->provider.provider_specific_attr[i].value;
+	return NULL;
+}
+
+socklen_t address_length(const struct sockaddr *address)
 {
 	return address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
 						sizeof(struct sockaddr_in);
@@ -110,12 +118,15 @@ void adapter_resolve(const struct adapter *adapter, const char *host,
 		     struct sockaddr_storage *address)
 {
 	const struct sockaddr *own = adapter->attr.ia_address_ptr;
-	const struct addrinfo hints = { .ai_family = own->sa_family, .ai_socktype = SOCK_STREAM };
+	const char *manager = adapter_attribute(adapter, "DAT_IB_PROVIDER_NAME");
+	/* The address of a ucm adapter only looks like IPv6. It reaches a host by IPv4. */
+	const int family = manager && !strcmp(manager, "UCM") ? AF_INET : own->sa_family;
+	const struct addrinfo hints = { .ai_family = family, .ai_socktype = SOCK_STREAM };
 	struct addrinfo *found;
 	int error;
 
 	if (!host) {
-		memcpy(address, own, length_of(own));
+		memcpy(address, own, address_length(own));
 		return;
 	}
 	error = getaddrinfo(host, NULL, &hints, &found);
@@ -129,7 +140,7 @@ struct address_text describe_address(const struct sockaddr *address)
 {
 	struct address_text out;
 
-	if (getnameinfo(address, length_of(address), out.text, sizeof(out.text), NULL, 0,
+	if (getnameinfo(address, address_length(address), out.text, sizeof(out.text), NULL, 0,
 			NI_NUMERICHOST))
 		snprintf(out.text, sizeof(out.text), "unknown");
 	return out;

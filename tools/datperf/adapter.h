@@ -36,6 +36,9 @@ struct region adapter_allocate(const struct adapter *adapter, size_t size);
 /* Finds the host's address in the adapter's family. No host means the adapter itself. */
 void adapter_resolve(const struct adapter *adapter, const char *host,
 		     struct sockaddr_storage *address);
+/* A named attribute of the provider, or NULL. */
+const char *adapter_attribute(const struct adapter *adapter, const char *name);
+socklen_t address_length(const struct sockaddr *address);
 struct address_text describe_address(const struct sockaddr *address);
 
 static inline DAT_LMR_TRIPLET region_part(const struct region *region, size_t offset, uint32_t size)

@@ -13,6 +13,7 @@ static const struct loop *const loops[TESTS][MODES] = {
 	[TEST_WRITE] = { &write_latency, &write_bandwidth },
 	[TEST_READ] = { &read_latency, &read_bandwidth },
 	[TEST_CONNECT] = { &connect_cycles, &connect_cycles },
+	[TEST_DATAGRAM] = { &send_latency, &send_bandwidth },
 };
 
 static void lay_out(const struct link *link, struct batch *batch)
@@ -39,6 +40,8 @@ static void prepare(struct link *link, struct batch *batch, const struct loop_en
 {
 	const bool server = link_is_server(link);
 
+	if ((batch->test == TEST_DATAGRAM) != (link->data.peer.ah != NULL))
+		link_switch_channels(link);
 	lay_out(link, batch);
 	for (uint32_t slot = 0; slot < batch->slots; slot++) {
 		const size_t offset = (size_t)slot * batch->stride;

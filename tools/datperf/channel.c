@@ -11,8 +11,8 @@ void channel_fail(const struct channel *channel, const DAT_EVENT *event)
 		lost_peer("the connection ended");
 	if (dto->status != DAT_DTO_SUCCESS)
 		fatal("a transfer failed: %s", describe_status(dto->status));
-	if (event->event_number != DAT_DTO_COMPLETION_EVENT)
+	if (event->event_number != channel->completion)
 		fatal("event %#x came in place of a completion", event->event_number);
 	fatal("wrong payload: a message of %u bytes came in place of one of %u",
-	      dto->transfered_length, channel->receive_length);
+	      dto->transfered_length - channel->header.segment_length, channel->receive_length);
 }

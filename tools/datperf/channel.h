@@ -8,11 +8,16 @@
 #include "tools/common/report.h"
 #include "tools/datperf/await.h"
 
+#include <dat2/dat_ib_extensions.h>
+
 /* A request's cookie is its number, from 1. A receive's is 0: not every provider names the DTO. */
 struct channel {
 	DAT_EP_HANDLE ep;
 	DAT_EVD_HANDLE evd;
 	const struct watch *watch;
+	DAT_IB_ADDR_HANDLE peer; /* of a datagram endpoint */
+	DAT_LMR_TRIPLET header;	 /* where a datagram's header goes; empty on a connection */
+	DAT_EVENT_NUMBER completion;
 	bool sleeps;
 	uint32_t window;	 /* the most requests, and the most receives, outstanding */
 	uint32_t receive_length; /* that each message must have */
@@ -35,11 +40,11 @@ static inline void channel_progress(struct channel *channel)
 		await_sleeping(channel->watch, channel->evd, &event);
 	else
 		await_polling(channel->watch, channel->evd, &event);
-	if (event.event_number != DAT_DTO_COMPLETION_EVENT || dto->status != DAT_DTO_SUCCESS)
+	if (event.event_number != channel->completion || dto->status != DAT_DTO_SUCCESS)
 		channel_fail(channel, &event);
 	if (dto->user_cookie.as_64)
 		channel->completed = dto->user_cookie.as_64;
-	else if (dto->transfered_length == channel->receive_length)
+	else if (dto->transfered_length == channel->header.segment_length + channel->receive_length)
 		channel->arrived++;
 	else
 		channel_fail(channel, &event);
@@ -78,8 +83,11 @@ static inline DAT_COMPLETION_FLAGS channel_next_request(struct channel *channel,
 
 static inline void channel_post_receive(struct channel *channel, DAT_LMR_TRIPLET *local)
 {
-	must(dat_ep_post_recv(channel->ep, 1, local, (DAT_DTO_COOKIE){ .as_64 = 0 },
-			      DAT_COMPLETION_DEFAULT_FLAG),
+	DAT_LMR_TRIPLET iov[] = { channel->header, *local };
+	const bool datagram = channel->header.segment_length;
+
+	must(dat_ep_post_recv(channel->ep, 1 + datagram, datagram ? iov : local,
+			      (DAT_DTO_COOKIE){ .as_64 = 0 }, DAT_COMPLETION_DEFAULT_FLAG),
 	     "post a receive");
 }
 
@@ -88,7 +96,11 @@ static inline void channel_send(struct channel *channel, DAT_LMR_TRIPLET *local,
 	const DAT_COMPLETION_FLAGS flags = channel_next_request(channel, signal);
 	const DAT_DTO_COOKIE cookie = { .as_64 = channel->posted };
 
-	must(dat_ep_post_send(channel->ep, 1, local, cookie, flags), "post a send");
+	if (channel->peer.ah)
+		must(dat_ib_post_send_ud(channel->ep, 1, local, &channel->peer, cookie, flags),
+		     "post a datagram");
+	else
+		must(dat_ep_post_send(channel->ep, 1, local, cookie, flags), "post a send");
 }
 
 static inline void channel_write(struct channel *channel, DAT_LMR_TRIPLET *local,

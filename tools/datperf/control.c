@@ -22,7 +22,12 @@ enum {
 	PLAN_MAX_SIZE,
 	PLAN_WINDOW,
 	PLAN_CONNECTIONS,
-	PLAN_WAIT,
+	PLAN_FLAGS,
+};
+
+enum {
+	PLAN_WAIT = 1 << 0,
+	PLAN_DATAGRAMS = 1 << 1,
 };
 
 /* The words of a start. */
@@ -110,7 +115,8 @@ void control_propose(struct link *link)
 	message.words[PLAN_MAX_SIZE] = link->plan.max_size;
 	message.words[PLAN_WINDOW] = link->plan.window;
 	message.words[PLAN_CONNECTIONS] = link->plan.connections;
-	message.words[PLAN_WAIT] = link->plan.wait;
+	message.words[PLAN_FLAGS] =
+		(link->plan.wait ? PLAN_WAIT : 0) | (link->plan.datagrams ? PLAN_DATAGRAMS : 0);
 	put(link, message);
 	message = expect(link, MESSAGE_ANSWER);
 	learn_buffers(link, &message);
@@ -120,6 +126,7 @@ void control_propose(struct link *link)
 void control_adopt(struct link *link)
 {
 	struct message message;
+	uint64_t flags;
 
 	link_connect_control(link);
 	message = expect(link, MESSAGE_PLAN);
@@ -127,7 +134,9 @@ void control_adopt(struct link *link)
 	link->plan.max_size = within(message.words[PLAN_MAX_SIZE], 1, MAX_SIZE);
 	link->plan.window = within(message.words[PLAN_WINDOW], 1, MAX_WINDOW);
 	link->plan.connections = within(message.words[PLAN_CONNECTIONS], 1, MAX_CONNECTIONS);
-	link->plan.wait = within(message.words[PLAN_WAIT], false, true);
+	flags = within(message.words[PLAN_FLAGS], 0, PLAN_WAIT | PLAN_DATAGRAMS);
+	link->plan.wait = flags & PLAN_WAIT;
+	link->plan.datagrams = flags & PLAN_DATAGRAMS;
 	link_allocate(link);
 	put(link, describe_buffers(link, MESSAGE_ANSWER));
 	link_connect_data(link);

@@ -15,6 +15,7 @@ enum {
 	SPARE_DTOS = 4, /* dapl 2.1 cannot fill a queue to the last slot */
 	MAX_READS = 16,
 	SMALL_STRIDE = 256,
+	DATAGRAM_HEADER = 40,
 };
 
 /* The token of the control connection: "datperf", and the version of the protocol. */
@@ -43,7 +44,7 @@ void link_open(struct link *link, const char *adapter, int cpu)
 	if (cpu != ANY_CPU)
 		pin(cpu);
 	link->watch.conn_evd = adapter_create_evd(&link->adapter, 1024, DAT_EVD_CONNECTION_FLAG);
-	link->small = adapter_allocate(&link->adapter, 4 * SMALL_STRIDE);
+	link->small = adapter_allocate(&link->adapter, 5 * SMALL_STRIDE);
 	link->control_in = region_part(&link->small, 0, sizeof(struct message));
 	link->control_out = region_part(&link->small, SMALL_STRIDE, sizeof(struct message));
 	link->note_in = region_part(&link->small, 2 * SMALL_STRIDE, NOTE_BYTES);
@@ -76,16 +77,17 @@ void link_aim(struct link *link, const char *host, uint16_t port, uint64_t timeo
 }
 
 static DAT_EP_HANDLE create_ep(const struct link *link, DAT_EVD_HANDLE evd, uint32_t window,
-			       uint32_t max_size)
+			       uint32_t max_size, bool datagram)
 {
 	const DAT_IA_ATTR *limits = &link->adapter.attr;
 	const DAT_EP_ATTR attr = {
-		.service_type = DAT_SERVICE_TYPE_RC,
+		.service_type =
+			datagram ? (DAT_SERVICE_TYPE)DAT_IB_SERVICE_TYPE_UD : DAT_SERVICE_TYPE_RC,
 		.max_message_size = max_size,
 		.max_rdma_size = max_size,
 		.max_recv_dtos = window + SPARE_DTOS,
 		.max_request_dtos = window + SPARE_DTOS,
-		.max_recv_iov = 1,
+		.max_recv_iov = 1 + datagram,
 		.max_request_iov = 1,
 		.max_rdma_read_in = least(MAX_READS, limits->max_rdma_read_per_ep_in),
 		.max_rdma_read_out = least(MAX_READS, limits->max_rdma_read_per_ep_out),
@@ -103,11 +105,15 @@ static DAT_EP_HANDLE create_ep(const struct link *link, DAT_EVD_HANDLE evd, uint
 static void open_channel(struct link *link, struct channel *channel, uint32_t window,
 			 uint32_t max_size)
 {
+	const bool datagram = channel->header.segment_length;
+
+	channel->completion =
+		datagram ? (DAT_EVENT_NUMBER)DAT_IB_DTO_EVENT : DAT_DTO_COMPLETION_EVENT;
 	channel->watch = &link->watch;
 	channel->window = window;
 	channel->evd =
 		adapter_create_evd(&link->adapter, 2 * (window + SPARE_DTOS), DAT_EVD_DTO_FLAG);
-	channel->ep = create_ep(link, channel->evd, window, max_size);
+	channel->ep = create_ep(link, channel->evd, window, max_size, datagram);
 }
 
 /* Waits for the next connection event, which must be this endpoint's. */
@@ -125,9 +131,23 @@ static bool is_token(const void *data, DAT_COUNT size, uint64_t wire_token)
 	       !memcmp(data, &wire_token, sizeof(wire_token));
 }
 
-static void connect_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
+/* What the server accepts with. A datagram endpoint cannot be resolved through any other address.
+ */
+struct answer {
+	uint64_t wire_token;
+	struct sockaddr_in6 address;
+};
+
+static bool is_established(const DAT_EVENT *event)
 {
-	struct sockaddr *server = (struct sockaddr *)&link->server;
+	return event->event_number == DAT_CONNECTION_EVENT_ESTABLISHED ||
+	       (int)event->event_number == DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED;
+}
+
+static DAT_EVENT connect_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
+{
+	struct sockaddr *server = ep == link->idle.ep ? (struct sockaddr *)&link->server_ia :
+							(struct sockaddr *)&link->server;
 	const DAT_CONNECTION_EVENT_DATA *reply;
 	DAT_EVENT event;
 
@@ -135,7 +155,7 @@ static void connect_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
 			    &wire_token, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
 	     "connect");
 	await_connection(link, ep, &event);
-	if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED) {
+	if (!is_established(&event)) {
 		const struct address_text address = describe_address(server);
 
 		fatal("cannot connect to %s port %" PRIu64 ": %s", address.text,
@@ -144,10 +164,17 @@ static void connect_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
 	reply = &event.event_data.connect_event_data;
 	if (!is_token(reply->private_data, reply->private_data_size, wire_token))
 		fatal("wrong payload in the server's private data: is it this version of datperf?");
+	if (reply->private_data_size >= (DAT_COUNT)sizeof(struct answer))
+		memcpy(&link->server_ia,
+		       (const char *)reply->private_data + offsetof(struct answer, address),
+		       sizeof(link->server_ia));
+	return event;
 }
 
-static void accept_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
+static DAT_EVENT accept_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
 {
+	const struct sockaddr *own = link->adapter.attr.ia_address_ptr;
+	struct answer answer = { .wire_token = wire_token };
 	DAT_CR_PARAM request;
 	DAT_CR_HANDLE cr;
 	DAT_EVENT event;
@@ -161,18 +188,19 @@ static void accept_ep(struct link *link, DAT_EP_HANDLE ep, uint64_t wire_token)
 		report("refused a connection with the wrong private data");
 		must(dat_cr_reject(cr, 0, NULL), "reject a connection");
 	}
-	must(dat_cr_accept(cr, ep, sizeof(wire_token), &wire_token), "accept a connection");
+	memcpy(&answer.address, own, address_length(own));
+	must(dat_cr_accept(cr, ep, sizeof(answer), &answer), "accept a connection");
 	await_connection(link, ep, &event);
-	if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED)
+	if (!is_established(&event))
 		lost_peer(describe_event(event.event_number));
+	return event;
 }
 
-static void join(struct link *link, DAT_EP_HANDLE ep, uint64_t token)
+/* Returns the event that says that it is established. */
+static DAT_EVENT join(struct link *link, DAT_EP_HANDLE ep, uint64_t token)
 {
-	if (link_is_server(link))
-		accept_ep(link, ep, htobe64(token));
-	else
-		connect_ep(link, ep, htobe64(token));
+	return link_is_server(link) ? accept_ep(link, ep, htobe64(token)) :
+				      connect_ep(link, ep, htobe64(token));
 }
 
 void link_connect_control(struct link *link)
@@ -191,6 +219,41 @@ uint32_t link_max_window(const struct link *link)
 	return least(limits->max_dto_per_ep, limits->max_evd_qlen / 2) - SPARE_DTOS;
 }
 
+uint32_t link_max_datagram(const struct link *link)
+{
+	const char *mtu = adapter_attribute(&link->adapter, "DAT_IB_TRANSPORT_MTU");
+	const char *datagrams = adapter_attribute(&link->adapter, DAT_IB_ATTR_UD);
+
+	return mtu && datagrams && !strcmp(datagrams, "TRUE") ? (uint32_t)strtoul(mtu, NULL, 10) :
+								0;
+}
+
+void link_switch_channels(struct link *link)
+{
+	const struct channel data = link->data;
+
+	link->data = link->idle;
+	link->idle = data;
+}
+
+static void open_datagram_channel(struct link *link)
+{
+	if (!link_max_datagram(link))
+		fatal("%s has no datagrams: use an scm or a ucm adapter", link->adapter.name);
+	link->idle.header = region_part(&link->small, 4 * SMALL_STRIDE, DATAGRAM_HEADER);
+	open_channel(link, &link->idle, link->plan.window, link_max_datagram(link));
+	link->idle.sleeps = link->plan.wait;
+}
+
+static void resolve_datagram_peer(struct link *link)
+{
+	const DAT_EVENT event = join(link, link->idle.ep, 0);
+	DAT_IB_EXTENSION_EVENT_DATA extension;
+
+	memcpy(&extension, event.event_extension_data, sizeof(extension));
+	link->idle.peer = extension.remote_ah;
+}
+
 void link_allocate(struct link *link)
 {
 	const DAT_IA_ATTR *limits = &link->adapter.attr;
@@ -207,18 +270,22 @@ void link_allocate(struct link *link)
 	link->out = adapter_allocate(&link->adapter, bytes);
 	open_channel(link, &link->data, plan->window, least(bytes, max_size));
 	link->data.sleeps = plan->wait;
+	if (plan->datagrams)
+		open_datagram_channel(link);
 }
 
 void link_connect_data(struct link *link)
 {
 	join(link, link->data.ep, 0);
+	if (link->plan.datagrams)
+		resolve_datagram_peer(link);
 	for (uint32_t i = 1; i < link->plan.connections; i++)
 		link_connect_idle(link, i);
 }
 
 DAT_EP_HANDLE link_connect_idle(struct link *link, uint64_t token)
 {
-	DAT_EP_HANDLE ep = create_ep(link, link->data.evd, 1, NOTE_BYTES);
+	DAT_EP_HANDLE ep = create_ep(link, link->data.evd, 1, NOTE_BYTES, false);
 
 	join(link, ep, token);
 	return ep;

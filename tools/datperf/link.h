@@ -22,6 +22,7 @@ struct plan {
 	uint32_t window;
 	uint32_t connections;
 	bool wait;
+	bool datagrams;
 };
 
 struct link {
@@ -29,12 +30,14 @@ struct link {
 	struct watch watch;
 	struct plan plan;
 	struct channel control, data;
+	struct channel idle; /* the datagrams' or, while they are measured, the connection's */
 
 	DAT_EVD_HANDLE cr_evd; /* null in the client */
 	struct sockaddr_storage server;
+	struct sockaddr_in6 server_ia; /* the address that its adapter reports */
 	DAT_CONN_QUAL port;
 
-	struct region small; /* holds the next four */
+	struct region small; /* holds the control messages, the notes and a datagram's header */
 	DAT_LMR_TRIPLET control_in, control_out;
 	DAT_LMR_TRIPLET note_in, note_out; /* credits and fences, which have no content */
 
@@ -56,6 +59,10 @@ void link_aim(struct link *link, const char *host, uint16_t port, uint64_t timeo
 void link_connect_control(struct link *link);
 /* The largest window that the adapter allows. */
 uint32_t link_max_window(const struct link *link);
+/* The largest datagram, or 0 if the adapter has none. */
+uint32_t link_max_datagram(const struct link *link);
+/* Exchanges the data connection and the datagram endpoint. */
+void link_switch_channels(struct link *link);
 /* Allocates what link->plan needs. */
 void link_allocate(struct link *link);
 void link_connect_data(struct link *link);

@@ -18,7 +18,7 @@
 #define DEFAULT_DURATION "0.2"
 #define DEFAULT_TIMEOUT "60"
 
-const char *const test_names[TESTS] = { "send", "write", "read", "connect" };
+const char *const test_names[TESTS] = { "send", "write", "read", "connect", "datagram" };
 static const char *const mode_names[MODES] = { "latency", "bandwidth" };
 
 static const char help[] =
@@ -34,7 +34,7 @@ static const char help[] =
 	"      --cpus A,B        pin the client to CPU A and the server to CPU B\n"
 	"\n"
 	"For the client, which tells the server:\n"
-	"  -t, --tests LIST      of send, write, read and connect (all)\n"
+	"  -t, --tests LIST      of send, write, read, connect and datagram (the first four)\n"
 	"  -m, --modes LIST      of latency and bandwidth (both)\n"
 	"  -s, --sizes LIST      in bytes, K, M or G; FROM:TO doubles (" DEFAULT_SIZES ")\n"
 	"  -d, --duration SECS   the time to spend on each measurement (" DEFAULT_DURATION ")\n"
@@ -246,7 +246,7 @@ static void set_defaults(struct options *options)
 		.port = parse_number('p', DEFAULT_PORT, 0, UINT16_MAX),
 		.client_cpu = ANY_CPU,
 		.server_cpu = ANY_CPU,
-		.tests = (1U << TESTS) - 1,
+		.tests = (1U << TEST_DATAGRAM) - 1,
 		.modes = (1U << MODES) - 1,
 		.timeout_ns = parse_seconds(OPT_TIMEOUT, DEFAULT_TIMEOUT),
 		.connections = 1,

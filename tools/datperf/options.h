@@ -11,6 +11,7 @@ enum test {
 	TEST_WRITE,
 	TEST_READ,
 	TEST_CONNECT,
+	TEST_DATAGRAM,
 	TESTS
 };
 

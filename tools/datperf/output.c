@@ -27,7 +27,7 @@ void table_begin(const struct link *link)
 	       plan->wait ? "waiting" : "polling", plan->window, plan->connections,
 	       plan->connections == 1 ? "" : "s");
 	printf("Latency is half a round trip for send and write, and the whole for the others.\n\n");
-	printf("%-7s %10s %12s %12s %12s %12s\n", "test", "bytes", "median us", "p99 us", "MB/s",
+	printf("%-8s %9s %12s %12s %12s %12s\n", "test", "bytes", "median us", "p99 us", "MB/s",
 	       "per second");
 	flush_output(stdout);
 }
@@ -35,9 +35,9 @@ void table_begin(const struct link *link)
 void table_label(const struct result *result)
 {
 	if (result->test == TEST_CONNECT)
-		printf("%-7s %10s", test_names[result->test], "-");
+		printf("%-8s %9s", test_names[result->test], "-");
 	else
-		printf("%-7s %10u", test_names[result->test], result->size);
+		printf("%-8s %9u", test_names[result->test], result->size);
 	flush_output(stdout);
 }
 

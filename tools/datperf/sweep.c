@@ -49,7 +49,7 @@ static struct total measure(struct link *link, const struct options *options, st
 
 static void record_latency(struct result *result, const struct histogram *samples)
 {
-	const bool pingpong = result->test == TEST_SEND || result->test == TEST_WRITE;
+	const bool pingpong = result->test != TEST_READ && result->test != TEST_CONNECT;
 	const double divisor = pingpong ? 2000 : 1000;
 
 	result->latency.count = samples->count;
@@ -97,6 +97,7 @@ static struct plan make_plan(const struct link *link, const struct options *opti
 		.window = options->window,
 		.connections = options->connections,
 		.wait = options->wait,
+		.datagrams = options->tests & 1U << TEST_DATAGRAM,
 	};
 
 	if (!plan.window)
@@ -124,7 +125,8 @@ size_t sweep(struct link *link, const struct options *options, struct result *re
 			continue;
 		for (unsigned int i = 0; i < sizes; i++) {
 			batch.size = options->sizes[i];
-			measure_row(link, options, &batch, &results[count++]);
+			if (batch.test != TEST_DATAGRAM || batch.size <= link_max_datagram(link))
+				measure_row(link, options, &batch, &results[count++]);
 		}
 	}
 	control_quit(link);
