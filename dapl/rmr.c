@@ -5,6 +5,7 @@
 #include "dapl/api.h"
 #include "dapl/post.h"
 #include "dapl/rmr.h"
+#include "dat/calls.h"
 
 static DAT_RETURN rmr_new(DAT_PZ_HANDLE pz_handle, DAT_RMR_SCOPE scope, DAT_RMR_HANDLE *handle)
 {
@@ -174,6 +175,13 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, const struct dapl_binding *model,
 	return ret;
 }
 
+static struct dapl_lmr *lmr_of_context(struct dapl_ia *ia, DAT_LMR_CONTEXT context)
+{
+	struct dapl_region *region = dapl_region_find(&ia->regions, context);
+
+	return region ? container_of(region, struct dapl_lmr, region) : NULL;
+}
+
 DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET *range,
 			 DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE va_type, DAT_EP_HANDLE ep_handle,
 			 DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
@@ -192,7 +200,7 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LM
 		return DAPL_BAD_ARG(3);
 	if (rights & ~DAPL_KNOWN_RIGHTS)
 		return DAPL_BAD_ARG(4);
-	if (va_type != DAT_VA_TYPE_VA)
+	if (va_type != DAT_VA_TYPE_VA && va_type != DAT_VA_TYPE_FIND_LMR)
 		return va_type == DAT_VA_TYPE_ZB ? DAPL_UNSUPPORTED : DAPL_BAD_ARG(5);
 	model.ia = rmr->obj.ia;
 	model.reap = (struct dapl_job){ .control = model.ia->control, .run = dapl_binding_reap };
@@ -200,6 +208,11 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LM
 	if (!ep)
 		return DAPL_BAD_HANDLE(EP);
 	if (range->segment_length) {
+		if (va_type == DAT_VA_TYPE_FIND_LMR) {
+			lmr = lmr_of_context(model.ia, range->lmr_context);
+			if (!lmr)
+				return DAPL_BAD_ARG(3);
+		}
 		model.lmr = dapl_lmr_get(lmr, model.ia);
 		model.range = *range;
 		ret = check_range(rmr, &model);

@@ -34,9 +34,8 @@ static void ia_attr_to_v1(DAT_IA_ATTR *out, const DAT2_IA_ATTR *in, DAT2_RMR_SCO
 	COPY(max_pzs);
 	COPY(max_message_size);
 	COPY(max_rdma_size);
-	/* The provider cannot yet bind with DAT2_VA_TYPE_FIND_LMR. */
-	(void)rmr_scope;
-	out->max_rmrs = 0;
+	/* DAT 1.2 cannot ask for an RMR that belongs to one EP. */
+	out->max_rmrs = rmr_scope == DAT2_RMR_SCOPE_EP ? 0 : in->max_rmrs;
 	COPY_RANGE(max_rmr_target_address, max_rdma_read_per_ep_out_guaranteed);
 	COPY(num_transport_attr);
 	COPY_RANGE(transport_attr, vendor_attr);

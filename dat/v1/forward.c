@@ -191,8 +191,7 @@ DAT_RETURN dat_pz_query(DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM *
 
 DAT_RETURN dat_rmr_create(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE *rmr)
 {
-	(void)pz, (void)rmr;
-	return DAT_CLASS_ERROR | DAT_MODEL_NOT_SUPPORTED;
+	return FORWARD(rmr_create, pz, rmr);
 }
 
 DAT_RETURN dat_rmr_free(DAT_RMR_HANDLE rmr)
