@@ -34,12 +34,17 @@ static struct dapl_provider *find(struct dapl_provider *from, const char *name, 
 	return from;
 }
 
+/* One name may be registered for both versions of DAT. Our libdat2 passes the record's own copy. */
 const struct dapl_provider *dapl_provider_find(const char *name)
 {
 	const struct dapl_provider *provider;
 
 	dapl_lock(&dapl_process_lock);
 	provider = find(providers, name, true);
+	for (const struct dapl_provider *other = provider; other;
+	     other = find(other->next, name, true))
+		if (other->info.ia_name == name)
+			provider = other;
 	dapl_unlock(&dapl_process_lock);
 	return provider;
 }

@@ -8,9 +8,9 @@
 #include "ports.h"
 #include "variables.h"
 
-DAT_PROVIDER_INFO dat_builtin_info(const char *name)
+DAT_PROVIDER_INFO dat_builtin_info(const char *name, enum dat_api caller)
 {
-	const bool v1 = dat_name_api(name) == DAT_API_1_2;
+	const bool v1 = caller == DAT_API_1_2 || dat_name_api(name) == DAT_API_1_2;
 	DAT_PROVIDER_INFO info = { "", v1 ? 1 : 2, v1 ? 2 : 0, DAT_TRUE };
 
 	memcpy(info.ia_name, name, strlen(name) + 1);
@@ -46,17 +46,18 @@ static bool is_overruled(const struct dat_port_name *wanted, const struct dat_po
 	return false;
 }
 
-static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const char *origin)
+static struct dat_entry *find_or_add(const struct dat_port_name *wanted, enum dat_api caller,
+				     const char *origin)
 {
 	struct dat_conf_entry conf = {
-		.info = dat_builtin_info(wanted->name),
+		.info = dat_builtin_info(wanted->name, caller),
 		.library = wanted->library,
 		.ia_params = wanted->ia_params,
 	};
 	struct dat_entry *entry;
 
 	for (entry = dat_entries_first(); entry; entry = entry->next)
-		if (entry->built_in && !strcmp(entry->info.ia_name, wanted->name) &&
+		if (entry->built_in && dat_info_equal(&entry->info, &conf.info) &&
 		    !strcmp(entry->ia_params, wanted->ia_params))
 			return entry;
 
@@ -73,7 +74,7 @@ static struct dat_entry *find_or_add(const struct dat_port_name *wanted, const c
 	return entry;
 }
 
-DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry)
+DAT_RETURN dat_builtin_find(const char *name, enum dat_api caller, struct dat_entry **entry)
 {
 	struct dat_port_name wanted = { "", DAT_SHM_PARAMS, DAT_PROVIDER_LIBRARY };
 	const bool shm = dat_name_is_shm(name);
@@ -92,7 +93,7 @@ DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry)
 
 	cancel = dat_lock();
 	if ((shm || dat_port_of_name(&ports, name, &wanted)) && !is_overruled(&wanted, &ports)) {
-		*entry = find_or_add(&wanted, shm ? DAT_ORIGIN_BUILT_IN : DAT_ORIGIN_FOUND);
+		*entry = find_or_add(&wanted, caller, shm ? DAT_ORIGIN_BUILT_IN : DAT_ORIGIN_FOUND);
 		if (!*entry)
 			ret = DAT_FAIL(INSUFFICIENT_RESOURCES, RESOURCE_MEMORY);
 	}

@@ -24,6 +24,9 @@ static DAT_RETURN ask_provider(const DAT_PROVIDER *table, struct open_request *r
 	DAT_RETURN ret;
 	va_list args;
 
+	/* By its own copy of the name, our provider tells apart the entries of two versions. */
+	if (table->device_name && !strcmp(table->device_name, name))
+		name = (char *)table->device_name;
 	if (request->kind == DAT_IA_FULL) {
 		/* A provider that fails may leave junk here, which the next would take as input. */
 		DAT_EVD_HANDLE async_evd = *request->async_evd;
@@ -140,14 +143,9 @@ static DAT_RETURN try_entries(struct open_request *request, struct dat_ia *ia)
 	if (DAT_GET_TYPE(failure) != DAT_PROVIDER_NOT_FOUND)
 		return failure;
 
-	ret = dat_builtin_find(request->info.ia_name, &built_in);
+	ret = dat_builtin_find(request->info.ia_name, request->api, &built_in);
 	if (ret)
 		return ret;
-	/* libdat.so.1 can use a built-in entry under its 2.0 name too. */
-	if (built_in && request->api == DAT_API_1_2 && dat_api_of(&request->info) == DAT_API_1_2) {
-		request->info.dapl_version_major = built_in->info.dapl_version_major;
-		request->info.dapl_version_minor = built_in->info.dapl_version_minor;
-	}
 	if (built_in && !dat_entry_mismatch(built_in, &request->info))
 		return try_entry(built_in, request, ia);
 	return first ? failure : explain_miss(&request->info, built_in);

@@ -102,12 +102,12 @@ DAT_RETURN_SUBTYPE dat_entry_mismatch(const struct dat_entry *entry,
 
 struct dat_ports;
 
-/* The name decides the version. It is threadsafe, which serves every request. */
-DAT_PROVIDER_INFO dat_builtin_info(const char *name);
+/* Threadsafe, which serves every request. A name of 2.0 serves a 1.2 program too. */
+DAT_PROVIDER_INFO dat_builtin_info(const char *name, enum dat_api caller);
 /* Says why, if it fails. */
 bool dat_builtin_scan(struct dat_ports *ports);
 /* With a hold. Looks at the ports as they are now. Succeeds with null if none has this name. */
-DAT_RETURN dat_builtin_find(const char *name, struct dat_entry **entry);
+DAT_RETURN dat_builtin_find(const char *name, enum dat_api caller, struct dat_entry **entry);
 
 /* library.c */
 

@@ -55,7 +55,7 @@ static void put(struct listing *l, const DAT_PROVIDER_INFO *info)
 
 static void put_built_in(struct listing *l, const char *name)
 {
-	const DAT_PROVIDER_INFO info = dat_builtin_info(name);
+	const DAT_PROVIDER_INFO info = dat_builtin_info(name, l->api);
 
 	put(l, &info);
 }
