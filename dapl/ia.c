@@ -145,6 +145,7 @@ static DAT_RETURN open_provider(struct dapl_guard *guard, const struct dapl_prov
 	DAT_RETURN ret;
 
 	dapl_settings_read(&settings);
+	settings.dat_1_2 = provider->info.dapl_version_major == 1;
 	ret = dapl_params_resolve(provider, &port);
 	if (!ret)
 		ret = dapl_control_create(&guard->control);

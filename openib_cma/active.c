@@ -192,7 +192,16 @@ enum dapl_cm_event_type cma_on_response(struct cma_id *id, const struct rdma_cm_
 		       DAPL_CM_ESTABLISHED;
 }
 
-/* The status alone proves nothing: an id that is destroyed unanswered gives the same. */
+static bool begins_with(struct dapl_private_data data, const char *header)
+{
+	return data.size >= CMA_REJECT_HEADER_SIZE &&
+	       !memcmp(data.data, header, CMA_REJECT_HEADER_SIZE);
+}
+
+/*
+ * The status alone proves nothing: an id that is destroyed unanswered gives the same. But so does
+ * compat-dapl's reject, which has no header, and a DAT 1.2 program has always been told of both.
+ */
 enum dapl_cm_event_type cma_on_rejected(struct cma_id *id, const struct rdma_cm_event *event)
 {
 	const struct dapl_private_data data = cma_event_data(event);
@@ -201,8 +210,10 @@ enum dapl_cm_event_type cma_on_rejected(struct cma_id *id, const struct rdma_cm_
 	if (iwarp ? event->status == -ECONNREFUSED && !data.size :
 		    event->status == IB_NO_SERVICE || event->status == IB_STALE_CONNECTION)
 		return DAPL_CM_NO_LISTENER;
-	if ((iwarp || event->status == IB_CONSUMER_REJECT) && data.size >= CMA_REJECT_HEADER_SIZE &&
-	    !memcmp(data.data, CMA_REJECT_HEADER, CMA_REJECT_HEADER_SIZE))
+	if ((iwarp || event->status == IB_CONSUMER_REJECT) && begins_with(data, CMA_REJECT_HEADER))
+		return DAPL_CM_REJECTED;
+	if (cma_hca(id)->settings.dat_1_2 && !begins_with(data, CMA_REFUSAL) &&
+	    event->status == (iwarp ? -ECONNRESET : IB_CONSUMER_REJECT))
 		return DAPL_CM_REJECTED;
 	return DAPL_CM_REFUSED;
 }
@@ -211,6 +222,8 @@ struct dapl_private_data cma_reject_data(const struct rdma_cm_event *event)
 {
 	const struct dapl_private_data data = cma_event_data(event);
 
+	if (!begins_with(data, CMA_REJECT_HEADER))
+		return (struct dapl_private_data){ 0 };
 	return (struct dapl_private_data){ (const char *)data.data + CMA_REJECT_HEADER_SIZE,
 					   data.size - CMA_REJECT_HEADER_SIZE };
 }

@@ -63,6 +63,8 @@ struct cma_id {
 
 /* What a consumer's reject begins with: DAT 2.0, provider 2.0. */
 #define CMA_REJECT_HEADER "\2\0\2\0"
+/* What a refusal of our own carries, so that a DAT 1.2 client does not take it for a reject. */
+#define CMA_REFUSAL "\0\0\2\0"
 enum {
 	CMA_REJECT_HEADER_SIZE = 4
 };

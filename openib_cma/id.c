@@ -21,6 +21,8 @@ void cma_id_destroy(struct dapl_cm_id *base)
 	struct cma_id *id = to_id(base);
 
 	cma_tcp_stop_probe(id);
+	if (id->passive && id->state == CMA_IDLE)
+		rdma_reject(id->rdma, CMA_REFUSAL, CMA_REJECT_HEADER_SIZE);
 	if (id->rdma)
 		rdma_destroy_id(id->rdma);
 	dapl_list_del(&id->link);

@@ -136,5 +136,6 @@ void cma_reject(struct dapl_cm_id *base, struct dapl_private_data data)
 	char message[CMA_REJECT_HEADER_SIZE + DAPL_MAX_PRIVATE_DATA] = CMA_REJECT_HEADER;
 
 	memcpy(message + CMA_REJECT_HEADER_SIZE, data.data, data.size);
+	to_id(base)->state = CMA_CLOSED;
 	rdma_reject(to_id(base)->rdma, message, (uint8_t)(CMA_REJECT_HEADER_SIZE + data.size));
 }

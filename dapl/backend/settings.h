@@ -6,6 +6,8 @@
 #include "dapl/backend/base.h"
 
 /* Read anew for each IA that opens. */
+#include <stdbool.h>
+
 struct dapl_settings {
 	unsigned int log_types;
 	unsigned int log_destinations;
@@ -26,6 +28,7 @@ struct dapl_settings {
 	unsigned int shm_direct;
 	unsigned int shm_ptracer;
 	unsigned int spin_us;
+	bool dat_1_2; /* from the adapter's entry, not from a variable */
 };
 
 void dapl_settings_read(struct dapl_settings *settings);

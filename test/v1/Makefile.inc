@@ -32,10 +32,11 @@ test_v1_libharness_la_SOURCES = test/v1/as_dat2.h test/suites/harness/census.c \
 TESTS += test/v1/shm
 check_PROGRAMS += test/dapl-test-v1
 test_dapl_test_v1_CPPFLAGS = $(V1_TEST_CPPFLAGS)
-test_dapl_test_v1_CFLAGS = $(HARNESS_CFLAGS)
+test_dapl_test_v1_CFLAGS = $(HARNESS_CFLAGS) $(RDMA_CFLAGS)
 test_dapl_test_v1_LDFLAGS = -no-install
-test_dapl_test_v1_LDADD = $(V1_TEST_LIBS)
-test_dapl_test_v1_SOURCES = test/v1/translation.c test/suites/consumer_attributes.c \
+test_dapl_test_v1_LDADD = $(V1_TEST_LIBS) $(RDMA_LIBS)
+test_dapl_test_v1_SOURCES = test/v1/rejects.c test/v1/translation.c \
+	test/suites/consumer_attributes.c \
 	test/suites/consumer_connections.c test/suites/consumer_data.c \
 	test/suites/consumer_teardown.c test/suites/drain.c
 
