@@ -81,6 +81,8 @@ libdaplofa_la_SOURCES = \
 	dapl/backend/report.h \
 	dapl/backend/settings.h \
 	dapl/backend/wait.h \
+	dat/job.c \
+	dat/job.h \
 	dat/variables.c \
 	dat/variables.h
 libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden -fexceptions

@@ -2,6 +2,7 @@
 /* Takes the provider's settings from the table of environment variables. */
 #include "dapl/backend/log.h"
 #include "dapl/backend/settings.h"
+#include "dat/job.h"
 #include "dat/variables.h"
 
 static unsigned int number(enum dat_variable_id id)
@@ -42,5 +43,6 @@ void dapl_settings_read(struct dapl_settings *settings)
 		.shm_direct = number(VAR_DAPL_SHM_DIRECT),
 		.shm_ptracer = number(VAR_DAPL_SHM_PTRACER),
 		.spin_us = number(VAR_DAPL_WAIT_SPIN_US),
+		.job_spans_hosts = dat_job_spans_hosts(),
 	};
 }

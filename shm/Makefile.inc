@@ -10,6 +10,7 @@ libdaplofa_la_SOURCES += \
 	shm/device.h \
 	shm/direct.c \
 	shm/doorbell.c \
+	shm/host.c \
 	shm/id.c \
 	shm/issue.c \
 	shm/keys.c \

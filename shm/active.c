@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: its request, and the peer's answer. */
-#include <ifaddrs.h>
 #include <unistd.h>
 
 #include "shm/cm.h"
@@ -57,28 +56,6 @@ DAT_RETURN shm_id_create(struct dapl_cm *base, const union dapl_address *remote,
 	return DAT_SUCCESS;
 }
 
-static bool is_this_host(const union dapl_address *address)
-{
-	struct ifaddrs *interfaces;
-	bool found = false;
-
-	if (dapl_address_is_wildcard(address) ||
-	    (address->any.sa_family == AF_INET ?
-		     ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET :
-		     IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr)))
-		return true;
-	if (getifaddrs(&interfaces))
-		return false;
-	for (const struct ifaddrs *entry = interfaces; entry && !found; entry = entry->ifa_next) {
-		union dapl_address own;
-
-		found = entry->ifa_addr && dapl_address_copy(&own, entry->ifa_addr) &&
-			dapl_address_same_host(&own, address);
-	}
-	freeifaddrs(interfaces);
-	return found;
-}
-
 enum dapl_cm_event_type shm_connect_socket(struct shm_id *id)
 {
 	struct sockaddr_un address;
@@ -102,7 +79,7 @@ enum dapl_cm_event_type shm_connect_socket(struct shm_id *id)
 
 enum dapl_cm_event_type shm_connect(struct dapl_cm_id *base, const struct dapl_conn_param *param)
 {
-	if (!is_this_host(&base->remote)) {
+	if (!shm_is_this_host(base->cm, &base->remote)) {
 		dapl_error(
 			"cannot reach %s: shm connects only within this host (use an RDMA adapter)",
 			dapl_address_format(&base->remote).text);

@@ -36,7 +36,7 @@ static DAT_RETURN cm_open(struct dapl_hca *hca, struct dapl_cm **out)
 	cm->cm = (struct dapl_cm){
 		.ops = &shm_cm_ops,
 		.hca = hca,
-		.address.v4 = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } },
+		.address.v4 = shm_host_address(&hca->settings),
 		.max_private_data = DAPL_MAX_PRIVATE_DATA,
 		.retries = NO_LISTENER_RETRIES,
 		.first_pause = DAPL_MSEC,

@@ -99,6 +99,10 @@ static inline struct shm_id *shm_id_of(struct dapl_cm_id *id)
 void shm_cm_take_spare(struct shm_cm *cm);
 uint16_t shm_next_port(struct shm_cm *cm);
 
+/* host.c */
+struct sockaddr_in shm_host_address(const struct dapl_settings *settings);
+bool shm_is_this_host(const struct dapl_cm *cm, const union dapl_address *address);
+
 /* socket.c */
 socklen_t shm_socket_address(struct sockaddr_un *address, uint16_t port);
 int shm_socket_open(void);

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "mock.h"
@@ -171,17 +172,27 @@ TEST(last_message_of_a_peer_is_read)
 
 /* The address is one kept for documentation, and the transport has no socket that could reach it.
  */
-TEST(address_of_another_host_is_unreachable)
+/* The second time, in a job that spans hosts, the address is that of another host's shm. */
+TEST_EACH(address_of_another_host_is_unreachable, 2)
 {
-	const struct pair p = pair_open();
-	struct sockaddr_in address = { .sin_family = AF_INET };
+	struct sockaddr_in address;
+	struct pair p;
 
+	if (_i)
+		setenv("SLURM_NNODES", "2", 1);
+	p = pair_open();
+	memcpy(&address, p.server->attr.ia_address_ptr, sizeof(address));
+	if (_i)
+		address.sin_addr.s_addr ^= htonl(1);
+	else
+		ck_assert_int_eq(inet_pton(AF_INET, "203.0.113.77", &address.sin_addr), 1);
 	log_capture();
-	ck_assert_int_eq(inet_pton(AF_INET, "203.0.113.77", &address.sin_addr), 1);
 	OK(dat_ep_connect(p.client->ep, (struct sockaddr *)&address, p.server->qual, PATIENCE_US, 0,
 			  NULL, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 	expect_event(p.client->conn_evd, DAT_CONNECTION_EVENT_UNREACHABLE);
 	ck_assert_int_eq(log_count("only within this host"), 1);
 	expect_empty(p.server->cr_evd);
+	OK(dat_ep_reset(p.client->ep));
+	pair_establish(p);
 	pair_close(p);
 }
