@@ -131,6 +131,8 @@ TEST_EACH(nobodies_of_user_namespaces_connect_only_if_they_are_one_user, 2)
 
 	if (!can_change_user())
 		SKIP("it takes root to be two users");
+	/* This loads the libraries, whose files the other users may not be able to reach. */
+	side_close(side_open());
 	user = SOME_USER;
 	server = peer_start(serve_in_namespace);
 	peer_hear(server, &entered, sizeof(entered));
