@@ -12,13 +12,17 @@ TEST(small_message_that_nobody_dequeued_is_not_copied_after_its_lmr_is_freed)
 	DAT_LMR_TRIPLET local = local_at(&r, 0, r.size);
 
 	OK(dat_ep_post_recv(s->ep, 1, &local, cookie(0), 0));
+	fill(p.client->mem.bytes, SIDE_BYTES, 1);
 	post_sends_of(p.client, 1, r.size);
 	/* The read's answer shows that the message has arrived. */
 	OK(post_read(p.client, 0, remote_at(&s->mem, 0, 8), 1));
 	expect_done(p.client->request_evd, 0);
 	expect_done(p.client->request_evd, 1);
-	region_free(&r);
+	OK(dat_lmr_free(r.lmr));
+	memset(r.bytes, 0, r.size);
 	expect_done(s->recv_evd, 0);
+	ck_assert(is_zero(r.bytes, r.size));
+	free(r.bytes);
 	pair_close(p);
 }
 

@@ -15,6 +15,10 @@
 /* The function of rdma-core that one of ours stands in front of. */
 #define REAL(name) ((__typeof__(name) *)dlsym(model.rdma_core, #name))
 
+enum {
+	SCATTER_BYTES = 32
+};
+
 struct model_context {
 	LIST_ENTRY(model_context) link;
 	struct ibv_context *verbs;
@@ -36,8 +40,9 @@ struct model_work {
 	struct model_qp *qp; /* NULL while it waits in an SRQ, and once its QP is destroyed */
 	uint64_t wr_id;
 	bool receive;
-	uint32_t lkey;	   /* of a receive's first segment */
-	bool deregistered; /* that key has ended */
+	struct ibv_sge buffer; /* a receive's first segment */
+	uint32_t kept;	       /* how much of a small message the poll is still to copy there */
+	unsigned char message[SCATTER_BYTES];
 
 	struct ibv_wc wc;
 	uint32_t slots; /* that its poll frees: its own, and those of unsignalled ones before it */

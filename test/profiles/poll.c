@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A profile's completions. They move from the device's CQ to the model's, which decides on them. */
+#include <string.h>
 #include <time.h>
 
 #include "model.h"
 
 enum {
-	FLUSH_DELAY_US = 10000,
-	SCATTER_BYTES = 32
+	FLUSH_DELAY_US = 10000
 };
 
 static bool stalling;
@@ -113,9 +113,8 @@ static struct ibv_wc deliver(const struct model_work *entry)
 			model_fail("a poll follows a completion to a QP that is destroyed");
 		return wc;
 	}
-	if (entry->qp->scatters && entry->deregistered && !wc.status && wc.opcode == IBV_WC_RECV &&
-	    wc.byte_len && wc.byte_len <= SCATTER_BYTES)
-		model_fail("a poll copies a message into memory that is no longer registered");
+	if (entry->kept)
+		memcpy((void *)(uintptr_t)entry->buffer.addr, entry->message, entry->kept);
 	free_slots(entry);
 	return wc;
 }
@@ -173,26 +172,31 @@ void model_leave_completions(struct model_cq *cq, const struct model_qp *qp)
 	}
 }
 
-static void mark_deregistered(const struct model_works *works, uint32_t lkey)
+static bool is_scattered(const struct model_work *entry)
 {
-	struct model_work *work;
-
-	TAILQ_FOREACH(work, works, link)
-	work->deregistered |= work->receive && work->lkey == lkey;
+	return entry->qp && entry->qp->scatters && entry->receive && !entry->wc.status &&
+	       entry->wc.opcode == IBV_WC_RECV && entry->wc.byte_len <= SCATTER_BYTES;
 }
 
+/* The device has placed these messages already. The poll's copy shows only from now on. */
 void model_key_ended(uint32_t lkey)
 {
-	const struct model_srq *srq;
-	const struct model_cq *cq;
-	const struct model_qp *qp;
+	struct model_work *entry;
+	struct model_cq *cq;
 
-	LIST_FOREACH(qp, &model.qps, link)
-	mark_deregistered(&qp->receives.posted, lkey);
-	LIST_FOREACH(srq, &model.srqs, link)
-	mark_deregistered(&srq->queue.posted, lkey);
 	LIST_FOREACH(cq, &model.cqs, link)
-	mark_deregistered(&cq->entries, lkey);
+	{
+		collect(cq);
+		TAILQ_FOREACH(entry, &cq->entries, link)
+		{
+			if (!is_scattered(entry) || entry->buffer.lkey != lkey)
+				continue;
+			entry->kept = MIN(entry->wc.byte_len, entry->buffer.length);
+			if (entry->kept)
+				memcpy(entry->message, (void *)(uintptr_t)entry->buffer.addr,
+				       entry->kept);
+		}
+	}
 }
 
 void profile_stall_arrivals(bool stall)

@@ -147,7 +147,8 @@ static int post_receives(struct model_qp *qp, struct model_srq *srq, struct ibv_
 						    wr->num_sge };
 
 			work->receive = true;
-			work->lkey = wr->num_sge ? wr->sg_list->lkey : 0;
+			if (wr->num_sge)
+				work->buffer = *wr->sg_list;
 			error = work_posted(work,
 					    qp ? driver->post_recv(qp->verbs, &ours, bad) :
 						 driver->post_srq_recv(srq->verbs, &ours, bad));
