@@ -122,3 +122,35 @@ TEST(endpoints_and_ias_can_go_while_the_port_is_down)
 	setenv("DAPL_OUTAGE_LIMIT", "3", 1);
 	with_scratch_links(1, leave_during_an_outage);
 }
+
+static void flap_under_an_idle_pair(struct scratch_link *links)
+{
+	const DAT_TIMEOUT outage = 5000000;
+	struct pair p = pair_connect();
+
+	pair_ping(p);
+	post_receives_of(p.server, 1, 8);
+	link_set(&links[0], "down");
+	expect_down(p.client);
+	expect_down(p.server);
+	expect_silence(p.client->conn_evd, outage);
+	link_set(&links[0], "up");
+	expect_up(p.client);
+	expect_up(p.server);
+	expect_empty(p.server->conn_evd);
+	expect_empty(p.server->recv_evd);
+	/* rxe itself stays dead after a flap. */
+	if (transport_is(p.client, "iWARP")) {
+		post_sends_of(p.client, 1, 8);
+		expect_done(p.client->request_evd, 0);
+		expect_done(p.server->recv_evd, 0);
+		pair_ping(p);
+	}
+	pair_close(p);
+}
+
+TEST(idle_connection_survives_a_flap)
+{
+	unsetenv("DAPL_OUTAGE_LIMIT");
+	with_scratch_links(1, flap_under_an_idle_pair);
+}
