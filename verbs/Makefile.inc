@@ -10,6 +10,7 @@ libdaplofa_la_SOURCES += \
 	verbs/memory.c \
 	verbs/notify.c \
 	verbs/post.c \
+	verbs/qedr_depth.c \
 	verbs/qp.c \
 	verbs/qp_stop.c \
 	verbs/quirks.c \

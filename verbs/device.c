@@ -82,6 +82,8 @@ static int device_set_up(struct verbs_device *device, bool use_quirks)
 		if (!device->spacer)
 			return -1;
 	}
+	if (device->quirks & QUIRK_TRIMS_QUEUES)
+		device->attr.max_qp_wr = verbs_probe_receive_depth(context, &device->attr);
 	return verbs_probe_windows(device);
 }
 

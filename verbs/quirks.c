@@ -55,6 +55,8 @@ static const struct {
 	/* In cxgb4 and qedr, a poll uses the library's QP, with no lock against its destruction. */
 	{ VENDOR_CHELSIO, QUIRK_DESTROY_RACES_POLL, false },
 	{ VENDOR_QLOGIC, QUIRK_DESTROY_RACES_POLL, false },
+	/* qedr reports the larger of its two depths, and trims the other queue in silence. */
+	{ VENDOR_QLOGIC, QUIRK_TRIMS_QUEUES, false },
 	/* cxgb4 reports an internal error of one QP as IBV_EVENT_DEVICE_FATAL. */
 	{ VENDOR_CHELSIO, QUIRK_FALSE_DEVICE_FATAL, false },
 	/* cxgb4 drops the fence flag from writes and reads. */

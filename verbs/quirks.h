@@ -24,11 +24,15 @@ enum verbs_quirk {
 	QUIRK_FENCES_SENDS_ONLY = 1 << 14,
 	QUIRK_NO_READ_DEPTHS = 1 << 15,
 	QUIRK_NO_INVALIDATE = 1 << 16,
+	QUIRK_TRIMS_QUEUES = 1 << 17,
 };
 
 unsigned int verbs_quirks_of(const struct ibv_device_attr *attr, bool iwarp);
 
 /* For QUIRK_BAD_MMAP_OFFSET: a CQ to make before any other queue of @context, and never to use. */
 struct ibv_cq *verbs_cover_bad_mmap_offset(struct ibv_context *context);
+
+/* For QUIRK_TRIMS_QUEUES: how many receives a queue holds, or max_qp_wr if that is unknown. */
+int verbs_probe_receive_depth(struct ibv_context *context, const struct ibv_device_attr *device);
 
 #endif
