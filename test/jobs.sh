@@ -49,6 +49,14 @@ job_table() {
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
 		fuzz          host9   fuzzer  fuzz
+		profile-mlx5  guest6  check  profiled mlx5 rxe profile_tests
+		profile-mlx4  guest6  check  profiled mlx4 rxe particular_cases
+		profile-irdma  guest6  check  profiled irdma rxe particular_cases
+		profile-hfi1  guest6  check  profiled hfi1 rxe particular_cases
+		profile-cxgb4  guest6  check  profiled cxgb4 rxe particular_cases
+		profile-bnxt_re  guest6  check  profiled bnxt_re rxe particular_cases
+		profile-qedr  guest6  check  profiled qedr rxe particular_cases
+		profile-iwarp  guest6  check  profiled irdma siw iwarp_cases
 		asan-rxe      guest5  check,asan  sanitized asan rxe short_faults short_race data_suites
 		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites
 		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
@@ -61,7 +69,7 @@ job_rows() {
 	if [ -z "${DAPL_TEST_DEVICE:-}" ]; then
 		job_table | awk '$1 != "#"'
 	else
-		job_table | awk '$1 != "#" && $1 !~ /-(siw|guest)$/ && $2 != "pair" {
+		job_table | awk '$1 != "#" && $1 !~ /^profile-|-(siw|guest)$/ && $2 != "pair" {
 			if (sub(/-rxe$/, "-device", $1)) { $2 = "host"; $3 = $3 ",device" }
 			sub(/ rxe/, " device")
 			print
@@ -86,6 +94,8 @@ is_iwarp() { # ADAPTER
 
 # shellcheck source=test/stress/jobs.sh
 . "$top/test/stress/jobs.sh"
+# shellcheck source=test/profiles/jobs.sh
+. "$top/test/profiles/jobs.sh"
 # shellcheck source=test/v1/jobs.sh
 . "$top/test/v1/jobs.sh"
 
