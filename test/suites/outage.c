@@ -139,18 +139,19 @@ static void flap_under_an_idle_pair(struct scratch_link *links)
 	expect_up(p.server);
 	expect_empty(p.server->conn_evd);
 	expect_empty(p.server->recv_evd);
-	/* rxe itself stays dead after a flap. */
-	if (transport_is(p.client, "iWARP")) {
-		post_sends_of(p.client, 1, 8);
-		expect_done(p.client->request_evd, 0);
-		expect_done(p.server->recv_evd, 0);
-		pair_ping(p);
-	}
+	post_sends_of(p.client, 1, 8);
+	expect_done(p.client->request_evd, 0);
+	expect_done(p.server->recv_evd, 0);
+	pair_ping(p);
 	pair_close(p);
 }
 
 TEST(idle_connection_survives_a_flap)
 {
+	const char *driver = adapter_facts().driver;
+
+	if (driver && !strcmp(driver, "rxe"))
+		SKIP("rxe itself stays dead after a flap");
 	unsetenv("DAPL_OUTAGE_LIMIT");
 	with_scratch_links(1, flap_under_an_idle_pair);
 }

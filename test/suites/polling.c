@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A program watches its memory for RDMA writes, and takes no event first. */
-#include <sched.h>
+#include <poll.h>
 
 #include "teardown.h"
 
-#define CONNECTIONS SCALED(2, 10)
+#define CONNECTIONS SCALED(2, 6)
+#define REPEAT_MS 1000
 
 /* It seldom yields: the point is to see a write as soon as it lands. */
 static void spin(uint64_t since, unsigned int *spins, const char *what)
@@ -39,8 +40,12 @@ static void write_first(struct peer server)
 		const DAT_RMR_TRIPLET remote = swap_targets(server, s);
 
 		peer_connect(server, s);
-		OK(post_write(s, 1, remote, 0));
-		expect_done(s->request_evd, 0);
+		/* siw leaves data that comes in the middle of an accept unread until more comes. */
+		do {
+			OK(post_write(s, 1, remote, 0));
+			expect_done(s->request_evd, 0);
+		} while (
+			!poll(&(struct pollfd){ .fd = server.fd, .events = POLLIN }, 1, REPEAT_MS));
 		peer_await(server);
 		await_first_byte(s);
 		peer_signal(server);

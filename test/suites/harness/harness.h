@@ -96,8 +96,8 @@ struct side {
 
 char *test_ia_name(void);
 bool in_guest(void);
-/* A guest's processor is emulated, so tests do less there. */
-#define SCALED(native, guest) (in_guest() ? (guest) : (native))
+/* Tests do less on an emulated processor: a guest's, or that of qemu-user. */
+#define SCALED(native, guest) (in_guest() || getenv("DAPL_TEST_EMULATED") ? (guest) : (native))
 
 struct side *side_open(void);
 struct side *side_open_named(char *name);
