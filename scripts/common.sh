@@ -13,6 +13,8 @@ declare -A packages=(
 		libclang-rt-dev'
 	[guest]='qemu-system-x86 busybox-static binutils cpio kmod libelf1 xz-utils zstd'
 	[packaging]='abigail-tools build-essential cpio debhelper git rpm rpmlint'
+	[cross]='gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu
+		libc6-dev-ppc64el-cross qemu-user'
 	[bench]='ucx-utils libfabric-bin gnuplot-nox util-linux'
 	[lint]='clang-format clang-tidy cppcheck shellcheck git'
 )
@@ -56,7 +58,7 @@ install_packages() {
 	[ ${#missing[@]} -gt 0 ] || return 0
 	say "installing ${missing[*]}"
 	if ! update_apt_lists || ! as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null; then
+		apt-get install -qq --no-install-recommends --no-remove "${missing[@]}" >/dev/null; then
 		say "that failed. As root, run: apt-get install ${missing[*]}"
 		return 1
 	fi

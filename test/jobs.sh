@@ -48,6 +48,10 @@ job_table() {
 		server-rxe    guest4  stock  stock rxe our-registry ours
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
+		glibc2.17-shm  host7  conda  on_system glibc2.17 registry_suite shm_suites provider_suites
+		glibc2.28-shm  host7  conda  on_system glibc2.28 registry_suite shm_suites provider_suites
+		aarch64-shm   host8   cross  emulated on_system aarch64 registry_suite shm_suites provider_suites
+		ppc64le-shm   host8   cross  emulated on_system ppc64le registry_suite shm_suites provider_suites
 		fuzz          host9   fuzzer  fuzz
 		profile-mlx5  guest6  check  profiled mlx5 rxe profile_tests
 		profile-mlx4  guest6  check  profiled mlx4 rxe particular_cases
@@ -98,6 +102,8 @@ is_iwarp() { # ADAPTER
 . "$top/test/profiles/jobs.sh"
 # shellcheck source=test/v1/jobs.sh
 . "$top/test/v1/jobs.sh"
+# shellcheck source=test/systems/jobs.sh
+. "$top/test/systems/jobs.sh"
 
 # A need_* function prints why a job cannot run, or nothing.
 
