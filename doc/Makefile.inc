@@ -1,10 +1,11 @@
-# The manual.
-EXTRA_DIST += README.md doc/architecture.md doc/backends.md
-EXTRA_DIST += doc/shm.md doc/testing.md
-EXTRA_DIST += doc/teardown.md
-EXTRA_DIST += doc/features.md
-EXTRA_DIST += doc/contributing.md doc/migrating.md doc/mpi.md doc/soft-rdma.md
-EXTRA_DIST += doc/troubleshooting.md
+# The manual. The man pages refer to its pages, and those to each other, so all are installed.
+EXTRA_DIST += README.md
+dist_doc_DATA = doc/architecture.md doc/backends.md
+dist_doc_DATA += doc/shm.md doc/testing.md
+dist_doc_DATA += doc/teardown.md
+dist_doc_DATA += doc/features.md
+dist_doc_DATA += doc/contributing.md doc/migrating.md doc/mpi.md doc/soft-rdma.md
+dist_doc_DATA += doc/troubleshooting.md
 
 dist_man_MANS += doc/man/dat.7 doc/man/libdat.7 $(CALL_PAGES)
 CALL_PAGES = \
@@ -42,5 +43,5 @@ install-data-hook:
 
 uninstall-hook:
 	$(each_man_alias) rm -f "$$alias"; done; done
-EXTRA_DIST += doc/settings.md
-EXTRA_DIST += doc/performance.md doc/latency.svg doc/bandwidth.svg
+dist_doc_DATA += doc/settings.md
+dist_doc_DATA += doc/performance.md doc/latency.svg doc/bandwidth.svg
