@@ -60,10 +60,15 @@ libdaplofa_la_SOURCES = \
 	dapl/srq.c \
 	dapl/srq.h \
 	dapl/srq_post.c \
+	dapl/stat.c \
+	dapl/stat.h \
+	dapl/stat_records.c \
+	dapl/stat_wire.h \
 	dapl/timer.c \
 	dapl/ud.c \
 	dapl/ud.h \
 	dapl/ud_ah.c \
+	dapl/user.c \
 	dapl/wait.c \
 	dapl/watermark.c \
 	dapl/worker.c \
@@ -80,9 +85,12 @@ libdaplofa_la_SOURCES = \
 	dapl/backend/loop.h \
 	dapl/backend/report.h \
 	dapl/backend/settings.h \
+	dapl/backend/status.h \
 	dapl/backend/wait.h \
 	dat/job.c \
 	dat/job.h \
+	dat/stamp.c \
+	dat/stamp.h \
 	dat/variables.c \
 	dat/variables.h
 libdaplofa_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS) -fvisibility=hidden -fexceptions

@@ -96,6 +96,7 @@ void dapl_conn_set_state(struct dapl_conn *conn, enum dapl_conn_state state)
 {
 	dapl_log(DAPL_LOG_CM, "connection %p is %s", (void *)conn, states[state].name);
 	conn->state = state;
+	conn->since = dapl_now();
 }
 
 static void run_action(struct dapl_conn *conn, const struct dapl_cm_event *event)

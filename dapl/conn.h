@@ -33,6 +33,7 @@ enum dapl_conn_event {
 /* Guarded by the control lock. */
 struct dapl_conn {
 	enum dapl_conn_state state;
+	uint64_t since; /* it has been in that state */
 	struct dapl_adapter *adapter;
 	struct dapl_list link; /* in the adapter's list */
 	struct dapl_cm *cm;

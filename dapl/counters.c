@@ -81,6 +81,14 @@ static void read_ep(struct dapl_ep *ep, struct reading *reading, bool reset)
 	dapl_unlock(&receives->evd->obj.lock);
 }
 
+void dapl_counters_of_ep(struct dapl_ep *ep, uint64_t values[DCNT_EP_ALL_COUNTERS])
+{
+	struct reading reading = { .count = DCNT_EP_ALL_COUNTERS };
+
+	read_ep(ep, &reading, false);
+	memcpy(values, reading.values, DCNT_EP_ALL_COUNTERS * sizeof(*values));
+}
+
 /* A dequeue counts its outcome alone, so the total is kept as what resets have made it differ by.
  */
 static void read_evd(struct dapl_evd *evd, struct reading *reading, bool reset)

@@ -60,6 +60,8 @@ struct dapl_ep {
 	union dapl_address remote;
 	DAT_CONN_QUAL remote_qualifier;
 	DAT_CONN_QUAL local_qualifier;
+	uint32_t stat_number;
+	struct dapl_stall stalls[DAPL_DIRECTIONS];
 	uint8_t private_data[DAPL_MAX_PRIVATE_DATA]; /* what the last event points to */
 };
 
@@ -72,6 +74,7 @@ static inline struct dapl_ep *dapl_ep_get(DAT_EP_HANDLE handle, const struct dap
 
 /* ep_state.c */
 DAT_RETURN dapl_ep_allows(const struct dapl_ep *ep, enum dapl_ep_action action);
+const char *dapl_ep_state_name(DAT_EP_STATE state);
 void dapl_ep_set_state(struct dapl_ep *ep, DAT_EP_STATE state);
 /* Send every post to the control lock, until the next state is set. */
 void dapl_ep_close_queues(struct dapl_ep *ep);

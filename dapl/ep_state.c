@@ -44,6 +44,11 @@ DAT_RETURN dapl_ep_allows(const struct dapl_ep *ep, enum dapl_ep_action action)
 	return DAPL_ERROR(DAT_INVALID_STATE, states[ep->state].subtype);
 }
 
+const char *dapl_ep_state_name(DAT_EP_STATE state)
+{
+	return states[state].name;
+}
+
 static void open_queue(struct dapl_wq *wq, bool open, bool connected)
 {
 	wq->open = open && !wq->srq;

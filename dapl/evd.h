@@ -91,6 +91,8 @@ struct dapl_evd {
 	bool ours;     /* made by the provider */
 	bool discards; /* the IA's sink */
 	struct dapl_job overflow_job;
+	uint32_t stat_number;
+	struct dapl_stall unread;
 };
 
 /* With the control lock. @handle must carry one of @flags. */

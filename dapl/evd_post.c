@@ -159,7 +159,7 @@ void dapl_evd_ref_add_users(struct dapl_evd_ref ref, int change)
 
 bool dapl_evd_ref_post(struct dapl_evd_ref ref, DAT_EVENT_NUMBER number, const DAT_EVENT_DATA *data)
 {
-	dapl_log(DAPL_LOG_EVD, "event %#x on EVD %p", number, (void *)ref.evd);
+	dapl_log(DAPL_LOG_EVD, "event %s on EVD %p", dapl_event_name(number), (void *)ref.evd);
 	if (!lock_ref(ref))
 		return false;
 	if (append_and_unlock(ref.evd, number, data))

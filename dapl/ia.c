@@ -9,6 +9,7 @@
 #include "dapl/sp.h"
 #include "dapl/srq.h"
 #include "dat/api.h"
+#include "dat/stamp.h"
 
 /* Users come before what they use. Each function takes its object off the IA's list. */
 static const struct {
@@ -51,6 +52,7 @@ static void ia_destroy(struct dapl_ia *ia)
 	struct dapl_control *control = ia->control;
 
 	dapl_log(DAPL_LOG_API, "close %s", ia->provider->info.ia_name);
+	dapl_stat_stop(ia);
 	dapl_object_retire(&ia->obj);
 	dapl_timer_stop(&ia->outage);
 	ia->adapter->ia = NULL;
@@ -105,6 +107,7 @@ static DAT_RETURN ia_create(struct dapl_control *control, const struct dapl_prov
 	ia->hca = ia->adapter->hca;
 	dapl_ia_describe(ia);
 	dapl_object_publish(&ia->obj, DAT_HANDLE_TYPE_IA, ia);
+	dapl_stat_start(ia);
 	*out = ia;
 	return DAT_SUCCESS;
 
@@ -176,7 +179,8 @@ DAT_RETURN dapl_ia_open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDL
 		return DAPL_ABSENT;
 
 	ret = open_provider(&guard, provider, &ia);
-	dapl_log(DAPL_LOG_API, "open %s (%s): %#x", name, provider->params, ret);
+	dapl_log(DAPL_LOG_API, "open %s (%s): %s", name, provider->params,
+		 dat_return_name(ret).text);
 	if (!ia)
 		return ret;
 	ret = choose_async_evd(ia, async_length, async_evd);
@@ -224,6 +228,7 @@ DAT_RETURN dapl_ia_close(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags)
 
 void dapl_ia_inherit(struct dapl_ia *ia)
 {
+	dapl_stat_abandon(ia);
 	for (int type = 0; type < DAPL_TYPES; type++)
 		dapl_list_for_each(node, &ia->objects[type])
 			dapl_object_inherit(object_of(node));

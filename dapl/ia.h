@@ -7,6 +7,7 @@
 #include "dapl/backend/report.h"
 #include "dapl/object.h"
 #include "dapl/region.h"
+#include "dapl/stat.h"
 
 enum {
 	DAPL_NAMED_ATTRS = 16
@@ -38,6 +39,7 @@ struct dapl_ia {
 	bool failed;	   /* the device is gone */
 	unsigned int pins; /* calls that have dropped the control lock, and that close waits for */
 	struct dapl_timer outage;
+	struct dapl_stat stat;
 
 	/* What queries point into. */
 	DAT_NAMED_ATTR named[DAPL_NAMED_ATTRS];

@@ -2,21 +2,77 @@
 /* Messages for people, on stderr or in syslog. */
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 #include <syslog.h>
 #include <unistd.h>
 
 #include "dapl/backend/log.h"
 #include "dapl/backend/wait.h"
+#include "dat/stamp.h"
 
 static atomic_uint log_types = DAPL_LOG_ERROR | DAPL_LOG_WARNING;
 static atomic_uint log_destinations = DAPL_LOG_STDERR;
+static atomic_bool overridden;
 
 void dapl_log_configure(unsigned int types, unsigned int destinations)
 {
-	dapl_store(&log_types, types);
+	if (!dapl_load(&overridden))
+		dapl_store(&log_types, types);
 	dapl_store(&log_destinations, destinations);
+}
+
+void dapl_log_override(unsigned int types)
+{
+	dapl_store(&overridden, true);
+	dapl_store(&log_types, types);
+}
+
+unsigned int dapl_log_types(void)
+{
+	return dapl_load(&log_types);
+}
+
+const char *dapl_event_name(DAT_EVENT_NUMBER number)
+{
+#define NAME(event)                               \
+	{                                         \
+		(DAT_EVENT_NUMBER)(event), #event \
+	}
+	static const struct {
+		DAT_EVENT_NUMBER number;
+		const char *name;
+	} names[] = {
+		NAME(DAT_DTO_COMPLETION_EVENT),
+		NAME(DAT_RMR_BIND_COMPLETION_EVENT),
+		NAME(DAT_CONNECTION_REQUEST_EVENT),
+		NAME(DAT_CONNECTION_EVENT_ESTABLISHED),
+		NAME(DAT_CONNECTION_EVENT_PEER_REJECTED),
+		NAME(DAT_CONNECTION_EVENT_NON_PEER_REJECTED),
+		NAME(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR),
+		NAME(DAT_CONNECTION_EVENT_DISCONNECTED),
+		NAME(DAT_CONNECTION_EVENT_BROKEN),
+		NAME(DAT_CONNECTION_EVENT_TIMED_OUT),
+		NAME(DAT_CONNECTION_EVENT_UNREACHABLE),
+		NAME(DAT_ASYNC_ERROR_EVD_OVERFLOW),
+		NAME(DAT_ASYNC_ERROR_IA_CATASTROPHIC),
+		NAME(DAT_ASYNC_ERROR_EP_BROKEN),
+		NAME(DAT_ASYNC_ERROR_TIMED_OUT),
+		NAME(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR),
+		NAME(DAT_HA_DOWN_TO_1),
+		NAME(DAT_HA_UP_TO_MULTI_PATH),
+		NAME(DAT_SOFTWARE_EVENT),
+		NAME(DAT_IB_DTO_EVENT),
+		NAME(DAT_IB_UD_CONNECTION_REQUEST_EVENT),
+		NAME(DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED),
+		NAME(DAT_IB_UD_CONNECTION_REJECT_EVENT),
+		NAME(DAT_IB_UD_CONNECTION_ERROR_EVENT),
+	};
+#undef NAME
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i].number == number)
+			return names[i].name;
+	return "of no known kind";
 }
 
 /* One write a line, so that the lines of many ranks do not interleave. */
@@ -26,11 +82,13 @@ __attribute__((format(printf, 2, 0))) static void emit(int priority, const char 
 	const struct dapl_cancel cancel = dapl_cancel_disable();
 	const unsigned int destinations = dapl_load(&log_destinations);
 	const int error = errno;
-	char line[512];
-	const int prefix = snprintf(line, sizeof(line), "dapl-ng[%d]: ", getpid());
-	const int text = vsnprintf(line + prefix, sizeof(line) - (size_t)prefix, format, args);
-	const size_t length = MIN((size_t)prefix + (size_t)MAX(text, 0), sizeof(line) - 1);
+	char text[512];
+	char line[sizeof("dapl-ng[2147483647]: ") + sizeof(text) + sizeof(struct dat_stamp)];
+	size_t length;
 
+	vsnprintf(text, sizeof(text), format, args);
+	length = (size_t)snprintf(line, sizeof(line), "dapl-ng[%d]: %s%s", getpid(), text,
+				  dat_stamp().text);
 	if (destinations & DAPL_LOG_SYSLOG)
 		syslog(priority, "%s", line);
 	if (destinations & DAPL_LOG_STDERR) {

@@ -133,6 +133,7 @@ void dapl_object_retire(struct dapl_object *obj)
 	dapl_assert_held(&obj->control->lock);
 	count(obj->ia, (DAT_HANDLE_TYPE)(obj->tag - DAPL_TAG_LIVE), false);
 	set_tag(obj, 0);
+	dapl_stat_forget(obj);
 	dapl_list_del(&obj->link);
 }
 

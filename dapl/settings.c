@@ -40,6 +40,7 @@ void dapl_settings_read(struct dapl_settings *settings)
 		.mtu = number(VAR_DAPL_IB_MTU),
 		.outage_limit = number(VAR_DAPL_OUTAGE_LIMIT),
 		.quirks = number(VAR_DAPL_QUIRKS),
+		.stat = number(VAR_DAPL_STAT),
 		.shm_direct = number(VAR_DAPL_SHM_DIRECT),
 		.shm_ptracer = number(VAR_DAPL_SHM_PTRACER),
 		.spin_us = number(VAR_DAPL_WAIT_SPIN_US),

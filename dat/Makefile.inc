@@ -23,7 +23,7 @@ lib_LTLIBRARIES += libdat2.la
 libdat2_la_SOURCES = $(DAT_CONF_FILES) $(DAT_PORTS_FILES) dat/builtin.c dat/calls.c dat/calls.h \
 	dat/dispatch.c \
 	dat/entries.c dat/handles.c dat/ia.c dat/internal.h dat/library.c dat/listing.c dat/lock.c \
-	dat/log.c dat/provider.c dat/strerror.c
+	dat/log.c dat/provider.c dat/stamp.c dat/stamp.h dat/strerror.c
 libdat2_la_CPPFLAGS = $(DAT_CONF_CPPFLAGS)
 libdat2_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libdat2_la_LDFLAGS = -version-info 2:0:0 -Wl,--version-script=$(srcdir)/dat/libdat2.map

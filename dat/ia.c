@@ -6,6 +6,7 @@
 
 #include "internal.h"
 #include "ports.h"
+#include "stamp.h"
 
 struct open_request {
 	DAT_PROVIDER_INFO info;
@@ -172,7 +173,8 @@ static DAT_RETURN open_by_name(const char *name, struct open_request *request)
 			dat_ia_delete(ia);
 	}
 	dat_entries_release();
-	dat_log(DAT_LOG_CONSUMER_CALLS, "libdat2: opening %s returns %#x", name, ret);
+	dat_log(DAT_LOG_CONSUMER_CALLS, "libdat2: opening %s returns %s", name,
+		dat_return_name(ret).text);
 	pthread_setcancelstate(cancel, NULL);
 	return ret;
 }
@@ -256,7 +258,8 @@ static DAT_RETURN close_handle(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags, va_l
 		else
 			dat_ia_delete(ia);
 	}
-	dat_log(DAT_LOG_CONSUMER_CALLS, "libdat2: closing %p returns %#x", handle, ret);
+	dat_log(DAT_LOG_CONSUMER_CALLS, "libdat2: closing %p returns %s", handle,
+		dat_return_name(ret).text);
 	pthread_setcancelstate(cancel, NULL);
 	return ret;
 }

@@ -6,6 +6,7 @@
 #include <syslog.h>
 
 #include "internal.h"
+#include "stamp.h"
 #include "variables.h"
 
 enum {
@@ -17,6 +18,7 @@ void dat_log(enum dat_log_type type, const char *format, ...)
 {
 	char message[PATH_MAX + 512];
 	unsigned int destination;
+	struct dat_stamp stamp;
 	va_list args;
 
 	if (!(dat_variable_read(VAR_DAT_DBG_TYPE).number & type))
@@ -25,9 +27,11 @@ void dat_log(enum dat_log_type type, const char *format, ...)
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
 
+	stamp = dat_stamp();
 	destination = dat_variable_read(VAR_DAT_DBG_DEST).number;
 	if (destination & TO_STDERR)
-		fprintf(stderr, "%s\n", message);
+		fprintf(stderr, "%s%s\n", message, stamp.text);
 	if (destination & TO_SYSLOG)
-		syslog(LOG_USER | (type == DAT_LOG_ERROR ? LOG_ERR : LOG_DEBUG), "%s", message);
+		syslog(LOG_USER | (type == DAT_LOG_ERROR ? LOG_ERR : LOG_DEBUG), "%s%s", message,
+		       stamp.text);
 }

@@ -27,6 +27,7 @@ const struct dat_variable dat_variables[DAT_VARIABLES] = {
 	    "What the provider logs: 0x1 errors, 0x2 warnings, 0x4 EVDs, 0x8 connections, "
 	    "0x10 endpoints, 0x20 devices, 0x100 opens and closes"),
 	ROW(DAPL_DBG_DEST, MASK, 0x1, 0, 0x3, "Where the provider logs: 0x1 stderr, 0x2 syslog"),
+	ROW(DAPL_STAT, NUMBER, 1, 0, 1, "0 opens no socket for datstat, which then sees nothing"),
 	ROW(DAPL_CM_ARP_TIMEOUT_MS, NUMBER, 4000, 1, 3600000,
 	    "RDMA: milliseconds for one attempt to resolve a peer's address"),
 	ROW(DAPL_CM_ARP_RETRY_COUNT, NUMBER, 15, 0, 10000,

@@ -5,6 +5,7 @@ libdaplofa_la_SOURCES += \
 	openib_cma/cma.h \
 	openib_cma/event.c \
 	openib_cma/id.c \
+	openib_cma/inspect.c \
 	openib_cma/passive.c \
 	openib_cma/siw_first_send.c \
 	openib_cma/siw_probe.c \

@@ -191,4 +191,5 @@ const struct dapl_cm_ops cma_cm_ops = {
 	.notify = cma_notify,
 	.release = cma_release,
 	.id_destroy = cma_id_destroy,
+	.inspect = cma_inspect,
 };

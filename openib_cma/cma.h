@@ -124,6 +124,9 @@ enum dapl_cm_event_type cma_notify(struct dapl_cm_id *base);
 void cma_release(struct dapl_cm_id *base);
 void cma_id_destroy(struct dapl_cm_id *base);
 
+/* inspect.c */
+void cma_inspect(struct dapl_cm_id *base, struct dapl_conn_status *status);
+
 /* event.c */
 bool cma_dispatch_events(struct dapl_watch *watch, uint32_t events);
 

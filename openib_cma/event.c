@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* librdmacm's events: from the adapter's channel to the core's connection events. */
+#include <string.h>
+
 #include "openib_cma/cma.h"
 
 /* Let the thread attend to others between bursts. */
@@ -87,7 +89,8 @@ static void dispatch(struct cma_cm *cm, struct rdma_cm_event *event)
 	struct cma_id *id = request ? cma_id_new(cm) : event->id->context;
 	struct rdma_cm_id *rdma = event->id;
 
-	dapl_log(DAPL_LOG_CM, "%s, status %d", rdma_event_str(type), event->status);
+	dapl_log(DAPL_LOG_CM, "%s, status %d%s%s", rdma_event_str(type), event->status,
+		 event->status < 0 ? ": " : "", event->status < 0 ? strerror(-event->status) : "");
 	if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		device_removed(cm);
 	if (id && type < ARRAY_SIZE(handlers) && handlers[type]) {

@@ -12,6 +12,7 @@ libdaplofa_la_SOURCES += \
 	shm/doorbell.c \
 	shm/host.c \
 	shm/id.c \
+	shm/inspect.c \
 	shm/issue.c \
 	shm/keys.c \
 	shm/memfd.c \

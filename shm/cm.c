@@ -112,4 +112,5 @@ const struct dapl_cm_ops shm_cm_ops = {
 	.notify = shm_id_poll,
 	.release = shm_release,
 	.id_destroy = shm_id_destroy,
+	.inspect = shm_id_inspect,
 };

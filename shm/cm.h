@@ -134,6 +134,9 @@ enum dapl_cm_event_type shm_id_poll(struct dapl_cm_id *base);
 void shm_release(struct dapl_cm_id *base);
 void shm_id_destroy(struct dapl_cm_id *base);
 
+/* inspect.c */
+void shm_id_inspect(struct dapl_cm_id *base, struct dapl_conn_status *status);
+
 /* active.c */
 DAT_RETURN shm_id_create(struct dapl_cm *base, const union dapl_address *remote,
 			 DAT_CONN_QUAL qualifier, struct dapl_cm_id **out);

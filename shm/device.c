@@ -141,4 +141,5 @@ const struct dapl_device_ops shm_device_ops = {
 	.qp_stop = shm_qp_stop,
 	.qp_is_quiet = shm_qp_is_quiet,
 	.qp_destroy = shm_qp_destroy,
+	.qp_inspect = shm_qp_inspect,
 };

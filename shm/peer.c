@@ -1,47 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The process at the other end of a socket: whose it is, and the files that it has sent. */
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "shm/cm.h"
-
-enum {
-	DEFAULT_OVERFLOW_UID = 65534
-};
-
-/* The number at @position, from 0, in the file at @path. */
-static unsigned long read_number(const char *path, int position, unsigned long otherwise)
-{
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	unsigned long number = otherwise;
-	char text[64] = "";
-	char *next = text;
-
-	if (fd < 0)
-		return otherwise;
-	if (read(fd, text, sizeof(text) - 1) > 0)
-		for (int i = 0; i <= position; i++)
-			number = strtoul(next, &next, 10);
-	close(fd);
-	return number;
-}
-
-/* In a user namespace, one uid stands for every user that the namespace does not map. */
-static bool uid_is_ambiguous(uid_t uid)
-{
-	return uid == read_number("/proc/sys/kernel/overflowuid", 0, DEFAULT_OVERFLOW_UID) &&
-	       read_number("/proc/self/uid_map", 2, 0) != UINT32_MAX;
-}
-
-/* To allow a signal, the kernel compares the real users behind the namespaces' numbers. */
-static bool is_our_user(const struct ucred *peer)
-{
-	return peer->uid == geteuid() &&
-	       ((peer->pid > 0 && !kill(peer->pid, 0)) || !uid_is_ambiguous(peer->uid));
-}
 
 bool shm_peer_authenticate(struct shm_channel *channel)
 {
@@ -50,7 +13,7 @@ bool shm_peer_authenticate(struct shm_channel *channel)
 
 	getsockopt(channel->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	channel->pid = peer.pid;
-	if (is_our_user(&peer))
+	if (dapl_is_our_user(&peer))
 		return true;
 	dapl_warn("refused process %d of user %u: shm connects only processes of one user",
 		  peer.pid, peer.uid);

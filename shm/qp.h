@@ -174,6 +174,9 @@ bool shm_segments_registered(const struct shm_qp *qp, const DAT_LMR_TRIPLET *iov
 bool shm_request_ref(const struct shm_qp *qp, const struct dapl_request *request);
 void shm_request_unref(const struct shm_qp *qp, const struct dapl_request *request);
 
+/* inspect.c, with the control lock. */
+void shm_qp_inspect(struct dapl_qp *base, struct dapl_conn_status *status);
+
 /* revoke.c, with the control lock: wait for the peers' direct copies, up to a limit. */
 void shm_wait_for_key(const struct shm_hca *hca, uint32_t key);
 void shm_wait_for_peer(struct shm_qp *qp);

@@ -64,3 +64,19 @@ datinfo_SOURCES = \
 	$(DAT_CONF_FILES) \
 	$(DAT_PORTS_FILES) \
 	$(TOOLS_COMMON)
+
+bin_PROGRAMS += datstat
+dist_man_MANS += doc/man/datstat.1
+datstat_CPPFLAGS = $(AM_CPPFLAGS)
+datstat_LDADD = libdat2.la
+datstat_SOURCES = \
+	tools/datstat/ask.c \
+	tools/datstat/datstat.h \
+	tools/datstat/diagnose.c \
+	tools/datstat/host.c \
+	tools/datstat/json.c \
+	tools/datstat/main.c \
+	tools/datstat/sample.c \
+	tools/datstat/text.c \
+	dat/stamp.c \
+	$(TOOLS_COMMON)

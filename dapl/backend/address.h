@@ -30,4 +30,7 @@ struct dapl_address_text dapl_address_format(const union dapl_address *address);
 
 uint16_t dapl_qualifier_port(DAT_CONN_QUAL qualifier);
 
+/* @peer is what SO_PEERCRED gave. */
+bool dapl_is_our_user(const struct ucred *peer);
+
 #endif

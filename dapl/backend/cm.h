@@ -150,6 +150,8 @@ struct dapl_cm_ops {
 	void (*release)(struct dapl_cm_id *id);
 	/* On the event thread, after release(). */
 	void (*id_destroy)(struct dapl_cm_id *id);
+	/* Optional, for datstat, in any state before release(). */
+	void (*inspect)(struct dapl_cm_id *id, struct dapl_conn_status *status);
 };
 
 extern const struct dapl_cm_ops cma_cm_ops;

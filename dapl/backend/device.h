@@ -6,6 +6,7 @@
 #include "dapl/backend/address.h"
 #include "dapl/backend/loop.h"
 #include "dapl/backend/settings.h"
+#include "dapl/backend/status.h"
 
 /*
  * A device's code runs under one of three locks, which the core takes before it calls. They nest in
@@ -348,6 +349,9 @@ struct dapl_device_ops {
 	bool (*qp_is_quiet)(struct dapl_qp *qp);
 	/* On the event thread, after qp_stop(). */
 	void (*qp_destroy)(struct dapl_qp *qp);
+	/* Optional, for datstat, once the QP is connected. It changes nothing, and sends nothing.
+	 */
+	void (*qp_inspect)(struct dapl_qp *qp, struct dapl_conn_status *status);
 };
 
 extern const struct dapl_device_ops verbs_device_ops;

@@ -23,6 +23,10 @@ enum dapl_log_destination {
 };
 
 void dapl_log_configure(unsigned int types, unsigned int destinations);
+/* For datstat: log these types from now on, whatever a later open reads in the environment. */
+void dapl_log_override(unsigned int types);
+unsigned int dapl_log_types(void);
+const char *dapl_event_name(DAT_EVENT_NUMBER number);
 
 /* Both keep errno. dapl_print() ignores DAPL_DBG_TYPE: it is for what the consumer asked to see. */
 __attribute__((cold, format(printf, 2, 3))) void dapl_log(enum dapl_log_type type,

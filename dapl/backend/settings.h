@@ -25,6 +25,7 @@ struct dapl_settings {
 	unsigned int mtu;
 	unsigned int outage_limit; /* in seconds */
 	unsigned int quirks;
+	unsigned int stat;
 	unsigned int shm_direct;
 	unsigned int shm_ptracer;
 	unsigned int spin_us;

@@ -39,7 +39,16 @@ const char *all_messages(void)
 	static char text[16384];
 
 	fflush(stderr);
+	memset(text, 0, sizeof(text));
 	ck_assert_int_ge(pread(fileno(stderr), text, sizeof(text) - 1, 0), 0);
+	/* Each line must end in a stamp, which is left out. */
+	for (char *line = text, *end; (end = strchr(line, '\n'));) {
+		char *stamp = memmem(line, (size_t)(end - line), " [host ", strlen(" [host "));
+
+		ck_assert_msg(stamp && end[-1] == ']', "no stamp: %s", line);
+		memmove(stamp, end, strlen(end) + 1);
+		line = stamp + 1;
+	}
 	return text;
 }
 

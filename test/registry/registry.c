@@ -106,7 +106,7 @@ START_TEST(the_debug_variables_choose_what_is_logged)
 	ck_assert_str_eq(all_messages(), "");
 	setenv("DAT_DBG_DEST", "0x1", 1);
 	must_open("one");
-	ck_assert_str_eq(all_messages(), "libdat2: opening one returns 0\n");
+	ck_assert_str_eq(all_messages(), "libdat2: opening one returns DAT_SUCCESS\n");
 }
 END_TEST
 

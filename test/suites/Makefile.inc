@@ -9,6 +9,8 @@ test_libharness_la_CFLAGS = $(HARNESS_CFLAGS)
 test_libharness_la_SOURCES = \
 	test/suites/harness/census.c \
 	test/suites/harness/census.h \
+	test/suites/harness/datstat.c \
+	test/suites/harness/datstat.h \
 	test/suites/harness/expect.c \
 	test/suites/harness/harness.h \
 	test/suites/harness/leftovers.c \
@@ -29,6 +31,7 @@ check_PROGRAMS += test/dapl-test
 test_dapl_test_CFLAGS = $(HARNESS_CFLAGS)
 test_dapl_test_LDFLAGS = -no-install
 test_dapl_test_LDADD = $(HARNESS_LIBS)
+EXTRA_test_dapl_test_DEPENDENCIES = datstat
 
 # One file, and one line, for each suite.
 test_dapl_test_SOURCES =
@@ -69,6 +72,7 @@ test_dapl_test_SOURCES += test/suites/scaling.c
 test_dapl_test_SOURCES += test/suites/hardship.c
 test_dapl_test_SOURCES += test/suites/polling.c
 test_dapl_test_SOURCES += test/suites/reports.c
+test_dapl_test_SOURCES += test/suites/diagnoses.c
 test_dapl_test_SOURCES += test/suites/bad_handles.c
 test_dapl_test_SOURCES += test/suites/bad_arguments.c
 test_dapl_test_SOURCES += test/suites/consumer_attributes.c

@@ -1,6 +1,7 @@
 # Tests of the tools and the example, on the same-host transport.
 TOOLS_CHECKS = test/tools/datperf-faults test/tools/datperf-runs test/tools/datperf-usage \
-	test/tools/datinfo test/tools/epoll test/tools/pingpong test/tools/settings
+	test/tools/datinfo test/tools/datstat test/tools/epoll test/tools/pingpong \
+	test/tools/settings
 TESTS += $(TOOLS_CHECKS)
 EXTRA_DIST += $(TOOLS_CHECKS) test/tools/common.sh
 
@@ -22,4 +23,19 @@ TESTS += test/tools/units
 test_tools_units_SOURCES = test/tools/units.c tools/common/json.c tools/datperf/stats.c
 test_tools_units_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_tools_units_LDADD = $(CHECK_LIBS)
+endif
+
+# Its run path finds the libraries even when it is set-gid.
+check_PROGRAMS += test/tools/holder
+test_tools_holder_LDFLAGS = -no-install
+test_tools_holder_LDADD = libdat2.la
+
+EXTRA_DIST += test/tools/stat
+if HAVE_CHECK
+check_PROGRAMS += test/dapl-stat
+TESTS += test/tools/stat
+test_dapl_stat_SOURCES = test/tools/stat_shm.c test/tools/stat_socket.c
+test_dapl_stat_CFLAGS = $(HARNESS_CFLAGS)
+test_dapl_stat_LDFLAGS = -no-install
+test_dapl_stat_LDADD = $(HARNESS_LIBS)
 endif

@@ -49,7 +49,8 @@ static void put_string(FILE *out, const char *text)
 
 static void new_line(const struct json *json)
 {
-	fprintf(json->out, "\n%*s", 2 * json->depth, "");
+	if (!json->one_line)
+		fprintf(json->out, "\n%*s", 2 * json->depth, "");
 }
 
 static void begin_member(struct json *json, const char *key)
@@ -129,4 +130,10 @@ void json_bool(struct json *json, const char *key, bool value)
 {
 	begin_member(json, key);
 	fputs(value ? "true" : "false", json->out);
+}
+
+void json_null(struct json *json, const char *key)
+{
+	begin_member(json, key);
+	fputs("null", json->out);
 }

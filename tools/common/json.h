@@ -7,9 +7,10 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Set out, and zero the rest. */
+/* Set out and perhaps one_line, and zero the rest. */
 struct json {
 	FILE *out;
+	bool one_line; /* nothing is indented, and a newline comes only after each document */
 	int depth;
 	bool has_members; /* of the innermost open object or array */
 };
@@ -26,5 +27,6 @@ void json_uint(struct json *json, const char *key, uint64_t value);
 /* An infinity or a NaN becomes null. */
 void json_double(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
+void json_null(struct json *json, const char *key);
 
 #endif

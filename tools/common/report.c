@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "dat/stamp.h"
 #include "tools/common/report.h"
 
 static const char *current_role;
@@ -82,15 +83,9 @@ FILE *reserve_stdout(void)
 
 struct return_text describe_return(DAT_RETURN ret)
 {
-	const char *type, *subtype;
 	struct return_text out;
 
-	if (dat_strerror(ret, &type, &subtype) != DAT_SUCCESS)
-		snprintf(out.text, sizeof(out.text), "DAT error %#x", ret);
-	else if (DAT_GET_SUBTYPE(ret) == DAT_NO_SUBTYPE)
-		snprintf(out.text, sizeof(out.text), "%s", type);
-	else
-		snprintf(out.text, sizeof(out.text), "%s (%s)", type, subtype);
+	snprintf(out.text, sizeof(out.text), "%s", dat_return_name(ret).text);
 	return out;
 }
 

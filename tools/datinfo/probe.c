@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "dat/private.h"
+#include "dat/stamp.h"
 #include "dat/variables.h"
 #include "tools/common/report.h"
 #include "tools/datinfo/probe.h"
@@ -65,6 +66,7 @@ void capture_begin(void)
 void capture_end(char message[SENTENCE_SIZE])
 {
 	const char *text;
+	char *stamp;
 	ssize_t got;
 
 	*message = '\0';
@@ -76,6 +78,9 @@ void capture_end(char message[SENTENCE_SIZE])
 	close(real_stderr);
 	message[got > 0 ? got : 0] = '\0';
 	message[strcspn(message, "\n")] = '\0';
+	stamp = strstr(message, DAT_STAMP_START);
+	if (stamp)
+		*stamp = '\0';
 	text = strchr(message, ' ');
 	if (text && !strncmp(message, PROVIDER_PREFIX, strlen(PROVIDER_PREFIX)))
 		memmove(message, text + 1, strlen(text));
