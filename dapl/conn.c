@@ -253,3 +253,10 @@ bool dapl_conn_has_requests(const struct dapl_cm_id *id, uint32_t *oldest)
 	*oldest = dapl_wq_oldest(&ep->wq[DAPL_REQUESTS]);
 	return dapl_wq_outstanding(&ep->wq[DAPL_REQUESTS]);
 }
+
+bool dapl_conn_has_receives(const struct dapl_cm_id *id)
+{
+	const struct dapl_ep *ep = id->conn->ep;
+
+	return ep && (ep->wq[DAPL_RECEIVES].srq || dapl_wq_outstanding(&ep->wq[DAPL_RECEIVES]));
+}

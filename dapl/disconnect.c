@@ -39,6 +39,8 @@ static const char *const status_names[] = {
 struct findings {
 	struct dapl_slot failure;
 	bool flushed;
+	bool starved; /* the QP failed with no receive to flush: the device tells no more than that
+		       */
 	bool overrun;
 	bool draining;
 };
@@ -55,6 +57,8 @@ static struct findings inspect(const struct dapl_conn *conn)
 		if (wq->failure.status)
 			found.failure = wq->failure;
 		found.flushed |= wq->failed;
+		if (i == DAPL_RECEIVES && !wq->failed)
+			found.starved = atomic_load(&conn->qp_events) & DAPL_QP_MAYBE_STARVED;
 		found.overrun |= wq->overrun;
 		found.draining |= wq->draining;
 		dapl_evd_unlock(wq->evd);
@@ -85,13 +89,19 @@ static bool both_left(const struct dapl_conn *conn, DAT_DTO_COMPLETION_STATUS fa
 /* A transfer that has failed makes the outcome BROKEN, whatever else has happened. */
 static void end(struct dapl_conn *conn, bool broken)
 {
-	const struct dapl_slot failure = inspect(conn).failure;
+	const struct findings found = inspect(conn);
+	const struct dapl_slot failure = found.failure;
 
 	if (both_left(conn, failure.status)) {
 		broken = false;
 	} else if (failure.status) {
 		dapl_error("%s failed with %s: peer %s, device %s", op_names[failure.op],
 			   status_names[failure.status], peer_of(conn).text, device_of(conn));
+		broken = true;
+	} else if (found.starved) {
+		dapl_error(
+			"the device ended a connection that had no receive posted, as iWARP does when a message comes: peer %s, device %s",
+			peer_of(conn).text, device_of(conn));
 		broken = true;
 	}
 	dapl_conn_end(conn,

@@ -101,9 +101,9 @@ enum dapl_cm_event_type cma_send_request(struct cma_id *id)
 	int error;
 
 	id->state = CMA_CONNECTING;
-	if (cma_is_iwarp(id))
+	error = cma_is_iwarp(id) ? cma_defer_sends(id) : call_connect(id);
+	if (!error && cma_is_iwarp(id))
 		return start_worker(id);
-	error = call_connect(id);
 	return error ? cma_connect_failed(id, "connecting", error) : DAPL_CM_NOTHING;
 }
 

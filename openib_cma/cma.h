@@ -38,11 +38,14 @@ enum cma_state {
 /* What a connection needs if the device runs it over a TCP socket of the kernel's. */
 struct cma_tcp {
 	struct dapl_watch probe; /* its socket is open for as long as it has a callback */
-	struct dapl_send_gate gate;
-	uint64_t established;
-	uint64_t next_look;
 	uint32_t oldest_request;
 	unsigned int seconds_stalled;
+};
+
+struct cma_first_send {
+	struct dapl_send_gate gate;
+	uint64_t established;
+	bool had_receives;
 };
 
 struct cma_id {
@@ -58,6 +61,7 @@ struct cma_id {
 	struct dapl_worker worker; /* for rdma_resolve_route(), or on iWARP rdma_connect() */
 	bool worker_wanted;	   /* its call is to be made again */
 	int worker_error;
+	struct cma_first_send first_send;
 	struct cma_tcp tcp;
 };
 
@@ -150,9 +154,15 @@ void cma_reject(struct dapl_cm_id *base, struct dapl_private_data data);
 /* For DAPL_CM_QUIRK_KERNEL_TCP, from the files that are named for its driver. */
 enum dapl_cm_event_type cma_tcp_probe(struct cma_id *id);
 void cma_tcp_stop_probe(struct cma_id *id);
-int cma_tcp_defer_sends(struct cma_id *id);
 void cma_tcp_check_peers(struct dapl_timer *timer);
 void cma_tcp_start_checks(struct cma_cm *cm);
+/* For a peer on this host. */
+bool cma_tcp_peer_has_unread(const struct cma_id *id);
+/* Was it our end that closed the connection, and not the peer? */
+bool cma_tcp_closed_first(const struct cma_id *id);
+
+/* first_send.c. Returns 0 or an errno. */
+int cma_defer_sends(struct cma_id *id);
 
 static inline struct dapl_private_data cma_event_data(const struct rdma_cm_event *event)
 {

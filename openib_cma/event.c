@@ -18,8 +18,8 @@ struct cma_event {
 static enum dapl_cm_event_type on_established(struct cma_id *id, const struct rdma_cm_event *event)
 {
 	(void)event;
+	id->first_send.established = dapl_now();
 	if (cma_uses_kernel_tcp(id)) {
-		id->tcp.established = dapl_now();
 		cma_tcp_stop_probe(id);
 		cma_tcp_start_checks(to_cm(id->id.cm));
 	}
@@ -30,6 +30,9 @@ static enum dapl_cm_event_type on_established(struct cma_id *id, const struct rd
 static enum dapl_cm_event_type on_disconnected(struct cma_id *id, const struct rdma_cm_event *event)
 {
 	(void)event;
+	if (cma_uses_kernel_tcp(id) && id->state == CMA_CONNECTED && !id->released &&
+	    cma_tcp_closed_first(id))
+		dapl_report_qp_event(id->id.qp, DAPL_QP_MAYBE_STARVED);
 	return cma_is_iwarp(id) ? DAPL_CM_DISCONNECTED : DAPL_CM_DISCONNECT_REQUEST;
 }
 

@@ -123,7 +123,9 @@ enum dapl_cm_event_type cma_accept(struct dapl_cm_id *base, const struct dapl_co
 
 	cma_set_param(id, param);
 	id->state = CMA_ACCEPTING;
-	errno = cma_uses_kernel_tcp(id) ? cma_tcp_defer_sends(id) : cma_connect_qp(id);
+	errno = cma_uses_kernel_tcp(id) ? 0 : cma_connect_qp(id);
+	if (!errno && cma_is_iwarp(id))
+		errno = cma_defer_sends(id);
 	if (!errno && !rdma_accept(id->rdma, &id->param))
 		return cma_outcome(id, DAPL_CM_NOTHING);
 	dapl_log(DAPL_LOG_CM, "cannot accept %s: %m", dapl_address_format(&base->remote).text);

@@ -15,6 +15,8 @@ static void on_qp_event(struct verbs_qp *qp, enum ibv_event_type type)
 	if (type == IBV_EVENT_QP_LAST_WQE_REACHED) {
 		atomic_store(&qp->last_wqe_reached, true);
 		dapl_report_qp_event(&qp->qp, DAPL_QP_MAYBE_QUIET);
+	} else if (type == IBV_EVENT_QP_FATAL && qp->qp.hca->link == DAPL_LINK_IWARP) {
+		dapl_report_qp_event(&qp->qp, DAPL_QP_ERROR | DAPL_QP_MAYBE_STARVED);
 	} else {
 		dapl_report_qp_event(&qp->qp, type == IBV_EVENT_COMM_EST ? DAPL_QP_FIRST_DATA :
 									   DAPL_QP_ERROR);

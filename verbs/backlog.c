@@ -53,7 +53,8 @@ static bool must_wait(struct verbs_backlog *backlog, const struct dapl_request *
 
 	if (backlog->gate && dapl_wq_oldest(qp->wq[DAPL_RECEIVES]) != backlog->first_receive)
 		backlog->gate = NULL;
-	if (backlog->gate)
+	if (backlog->gate &&
+	    (backlog->gate->state == DAPL_GATE_SHUT || request->op == DAPL_OP_SEND))
 		return true;
 	return (request->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) &&
 	       request->op != DAPL_OP_SEND &&
@@ -105,19 +106,21 @@ static void retry(struct verbs_backlog *backlog)
 {
 	struct verbs_qp *qp = backlog->qp;
 	struct dapl_send_gate *gate;
-	bool opened;
+	enum dapl_gate_state state;
 
 	/* A send queue has room again only once its completions are polled. */
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
 		dapl_cq_collect(&qp->room[i].set->cq);
 	dapl_qp_lock(&qp->qp);
-	gate = backlog->count ? backlog->gate : NULL;
+	gate = backlog->gate;
 	dapl_qp_unlock(&qp->qp);
-	opened = gate && gate->may_send(gate);
+	state = gate ? gate->look(gate) : DAPL_GATE_OPEN;
 
 	dapl_qp_lock(&qp->qp);
-	if (opened)
+	if (state == DAPL_GATE_OPEN)
 		backlog->gate = NULL;
+	else
+		gate->state = state;
 	if (!backlog->failed)
 		post_waiting(backlog);
 	if (backlog->failed) {
@@ -164,11 +167,11 @@ int verbs_backlog_create(struct verbs_qp *qp)
 int verbs_qp_defer_sends(struct dapl_qp *base, struct dapl_send_gate *gate)
 {
 	struct verbs_qp *qp = to_qp(base);
-	const bool lasting = qp->backlog;
+	const bool lasting = qp->backlog && qp->backlog->lasting;
 	int error = 0;
 
 	dapl_qp_lock(base);
-	if (!lasting)
+	if (!qp->backlog)
 		error = verbs_backlog_create(qp);
 	if (!error) {
 		qp->backlog->lasting = lasting;

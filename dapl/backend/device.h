@@ -264,10 +264,17 @@ struct dapl_path {
 	uint8_t traffic_class;
 };
 
+enum dapl_gate_state {
+	DAPL_GATE_SHUT,
+	DAPL_GATE_NO_SENDS, /* a send waits, and so does all that is posted after it */
+	DAPL_GATE_OPEN,
+};
+
 /* A manager's say in when a QP's first requests may leave. */
 struct dapl_send_gate {
-	/* With the control lock, and only while requests wait. */
-	bool (*may_send)(struct dapl_send_gate *gate);
+	/* With the control lock, once there are requests: the state that it is now to have. */
+	enum dapl_gate_state (*look)(struct dapl_send_gate *gate);
+	enum dapl_gate_state state; /* the device writes it, under the QP's lock too */
 };
 
 /*

@@ -114,11 +114,12 @@ void dapl_srq_give_back(struct dapl_backend_srq *backend, uint32_t index);
 /* Device events. */
 
 enum dapl_qp_event {
-	DAPL_QP_FLUSHED = 0x1,	    /* it does no more work, and the manager may yet say why */
-	DAPL_QP_ERROR = 0x2,	    /* it has failed, perhaps only because the peer was leaving */
-	DAPL_QP_BROKEN = 0x4,	    /* it has failed */
-	DAPL_QP_FIRST_DATA = 0x8,   /* data has come before the end of the handshake */
-	DAPL_QP_MAYBE_QUIET = 0x10, /* qp_is_quiet() is worth asking again */
+	DAPL_QP_FLUSHED = 0x1,	      /* it does no more work, and the manager may yet say why */
+	DAPL_QP_ERROR = 0x2,	      /* it has failed, perhaps only because the peer was leaving */
+	DAPL_QP_BROKEN = 0x4,	      /* it has failed */
+	DAPL_QP_FIRST_DATA = 0x8,     /* data has come before the end of the handshake */
+	DAPL_QP_MAYBE_QUIET = 0x10,   /* qp_is_quiet() is worth asking again */
+	DAPL_QP_MAYBE_STARVED = 0x20, /* it has ended as it does when a message finds no receive */
 };
 
 /* With any lock or none, until qp_destroy() returns. The event thread takes it from there. */
@@ -153,5 +154,7 @@ enum dapl_verdict dapl_report_cm_event(struct dapl_cm_id *id, const struct dapl_
 
 /* Are requests of @id outstanding? If so, @oldest gets a number that changes when one completes. */
 bool dapl_conn_has_requests(const struct dapl_cm_id *id, uint32_t *oldest);
+/* Could a message for @id find a receive now? An SRQ is taken to have some. */
+bool dapl_conn_has_receives(const struct dapl_cm_id *id);
 
 #endif

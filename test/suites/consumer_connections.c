@@ -162,3 +162,20 @@ TEST(a_thousand_eps_connect_a_hundred_at_a_time)
 	}
 	pair_close(p);
 }
+
+/* Each side posts its first receive once it hears of the connection, and one of them sends at once.
+ */
+TEST_EACH(first_receive_may_follow_established, 2)
+{
+	struct pair p = pair_connect();
+	struct side *early = _i ? p.server : p.client, *late = _i ? p.client : p.server;
+
+	fill(early->mem.bytes, 64, 1);
+	OK(post_recv(early, 64, 64, 1));
+	OK(post_send(early, 0, 64, 2));
+	OK(post_recv(late, 0, 64, 3));
+	expect_done(late->recv_evd, 3);
+	expect_done(early->request_evd, 2);
+	ck_assert(is_filled(late->mem.bytes, 64, 1));
+	pair_close(p);
+}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Sends and receives. */
-#include "harness.h"
+#include "teardown.h"
 
 #define LARGE ((1 << 20) + 3)
 
@@ -178,13 +178,18 @@ TEST(send_waits_for_a_receive_except_on_iwarp)
 	struct pair p = pair_connect();
 	DAT_EVENT event;
 	DAT_COUNT nmore;
+	struct output output;
 
 	fill(p.client->mem.bytes, 8, 1);
-	OK(post_send(p.client, 0, 8, 1));
 	if (transport_is(p.client, "iWARP")) {
+		output_capture(&output);
+		OK(post_send(p.client, 0, 8, 1));
 		expect_ended(p.server->conn_evd);
 		expect_ended(p.client->conn_evd);
+		output_release(&output);
+		ck_assert_int_eq(output_count(&output, "had no receive posted"), 1);
 	} else {
+		OK(post_send(p.client, 0, 8, 1));
 		RETURNS(dat_evd_wait(p.server->recv_evd, BRIEF_US, 1, &event, &nmore),
 			DAT_TIMEOUT_EXPIRED);
 		OK(post_recv(p.server, 0, 8, 2));

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* On iWARP, keep the first requests of a connection back until the peer can take them. */
+#include "openib_cma/cma.h"
+
+/*
+ * A send that finds no receive ends an iWARP connection. Programs written for InfiniBand, where it
+ * would be retried, post their first receives on hearing of ESTABLISHED. Nothing on the wire says
+ * when they have. So sends wait until the peer has sent something, or has had some time. How much
+ * is a guess from what our own side does, since both usually run the same program.
+ */
+#define GRACE_IF_READY (20 * DAPL_MSEC)	   /* it had receives before it was connected */
+#define GRACE_IF_UNKNOWN (100 * DAPL_MSEC) /* it has none */
+#define GRACE_IF_LATE (250 * DAPL_MSEC)	   /* it posted its first afterwards */
+
+/*
+ * iWARP also has the side that connects speak first, and siw fails a connect if any data arrives
+ * before it has read the reply. So there, all requests of the side that accepted wait this long
+ * too. A peer on this host shares our load and may need longer, but then its socket shows that.
+ */
+#define REPLY_TIME (50 * DAPL_MSEC)
+/* By then its connect has failed in any case. */
+#define REPLY_LIMIT (10 * DAPL_SEC)
+
+static bool peer_has_reply(const struct cma_id *id, uint64_t age)
+{
+	return age >= REPLY_TIME &&
+	       (age >= REPLY_LIMIT || !cma_peer_is_local(id) || !cma_tcp_peer_has_unread(id));
+}
+
+static uint64_t grace(const struct cma_id *id)
+{
+	if (id->first_send.had_receives)
+		return GRACE_IF_READY;
+	return dapl_conn_has_receives(&id->id) ? GRACE_IF_LATE : GRACE_IF_UNKNOWN;
+}
+
+static enum dapl_gate_state look(struct dapl_send_gate *gate)
+{
+	const struct cma_id *id = container_of(gate, struct cma_id, first_send.gate);
+	const uint64_t age = dapl_now() - id->first_send.established;
+
+	if (!id->first_send.established)
+		return gate->state;
+	if (gate->state == DAPL_GATE_SHUT && !peer_has_reply(id, age))
+		return DAPL_GATE_SHUT;
+	return age < grace(id) ? DAPL_GATE_NO_SENDS : DAPL_GATE_OPEN;
+}
+
+int cma_defer_sends(struct cma_id *id)
+{
+	const bool shut = id->passive && cma_uses_kernel_tcp(id);
+
+	id->first_send = (struct cma_first_send){
+		.gate = { .state = shut ? DAPL_GATE_SHUT : DAPL_GATE_NO_SENDS, .look = look },
+		.had_receives = dapl_conn_has_receives(&id->id),
+	};
+	return cma_hca(id)->ops->qp_defer_sends(id->id.qp, &id->first_send.gate);
+}
