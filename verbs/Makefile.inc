@@ -16,6 +16,7 @@ libdaplofa_la_SOURCES += \
 	verbs/quirks.c \
 	verbs/quirks.h \
 	verbs/siw_mmap.c \
+	verbs/siw_sigpipe.c \
 	verbs/srq.c \
 	verbs/verbs.h \
 	verbs/window.c

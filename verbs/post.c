@@ -98,10 +98,15 @@ static DAPL_COLD int request_refused(struct verbs_qp *qp, int error)
 	return post_error(error);
 }
 
-static DAPL_INLINE int post_wr(struct verbs_qp *qp)
+static int post_send(struct verbs_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
-	const int error = ibv_post_send(qp->ibv, &qp->send_wr, &qp->bad_send);
+	if (verbs_has_quirk(qp->qp.hca, QUIRK_POST_RAISES_SIGPIPE))
+		return verbs_siw_post_send(qp->ibv, wr, bad);
+	return ibv_post_send(qp->ibv, wr, bad);
+}
 
+static DAPL_INLINE int post_outcome(struct verbs_qp *qp, int error)
+{
 	return unlikely(error) ? request_refused(qp, error) : 0;
 }
 
@@ -199,7 +204,7 @@ static int post_split_write(struct verbs_qp *qp, struct dapl_request *request, D
 	qp->send_wr.num_sge = (int)request->segments;
 	qp->send_wr.wr.rdma.remote_addr = request->remote_address;
 
-	error = ibv_post_send(qp->ibv, &body, &bad);
+	error = post_send(qp, &body, &bad);
 	if (!error)
 		return 0;
 	error = request_refused(qp, error);
@@ -212,15 +217,12 @@ static int post_split_write(struct verbs_qp *qp, struct dapl_request *request, D
 
 int verbs_post_request(struct verbs_qp *qp, struct dapl_request *request, DAT_LMR_TRIPLET *iov)
 {
-	int error;
-
 	if (qp->splits_writes && request->op == DAPL_OP_WRITE && request->length > WRITE_TAIL)
 		return post_split_write(qp, request, iov);
 	fill_wr(qp, request);
-	if (!request->window)
-		return post_wr(qp);
-	error = verbs_window_bind(qp->ibv, request->window, &qp->send_wr);
-	return error ? request_refused(qp, error) : 0;
+	if (request->window)
+		return post_outcome(qp, verbs_window_bind(qp->ibv, request->window, &qp->send_wr));
+	return post_outcome(qp, post_send(qp, &qp->send_wr, &qp->bad_send));
 }
 
 static int post(struct dapl_qp *base, const struct dapl_request *request)
@@ -252,7 +254,10 @@ static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments
 	}
 	wr->send_flags = signal_flag(qp, flags, length) |
 			 (opcode == IBV_WR_RDMA_READ ? 0 : inline_flag(qp, segments, length));
-	return dapl_post_done(base, DAPL_REQUESTS, DAPL_UNLOCK_IF_CANCELLED(base, post_wr(qp)));
+	return dapl_post_done(
+		base, DAPL_REQUESTS,
+		DAPL_UNLOCK_IF_CANCELLED(
+			base, post_outcome(qp, ibv_post_send(qp->ibv, wr, &qp->bad_send))));
 }
 
 #define POST_PLAIN(name, opcode)                                                                  \
@@ -272,6 +277,8 @@ void verbs_post_directly(struct verbs_qp *qp)
 	dapl_qp_no_short_posts(&qp->qp);
 	qp->qp.post = post;
 	qp->qp.post_plain[DAPL_OP_RECEIVE] = post_plain_receive;
+	if (verbs_has_quirk(qp->qp.hca, QUIRK_POST_RAISES_SIGPIPE))
+		return;
 	qp->qp.post_plain[DAPL_OP_SEND] = post_plain_send;
 	qp->qp.post_plain[DAPL_OP_READ] = post_plain_read;
 	if (!qp->splits_writes)
@@ -302,7 +309,7 @@ bool verbs_post_marker(struct verbs_qp *qp)
 	if (qp->may_skip == qp->qp.unsignalled)
 		return false;
 	atomic_fetch_add(&qp->markers, 1);
-	if (ibv_post_send(qp->ibv, &wr, &bad)) {
+	if (post_send(qp, &wr, &bad)) {
 		atomic_fetch_sub(&qp->markers, 1);
 		return false;
 	}

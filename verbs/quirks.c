@@ -42,6 +42,8 @@ static const struct {
 	{ VENDOR_SIW, QUIRK_BAD_MMAP_OFFSET, false },
 	/* siw runs on a socket in the kernel: see the siw files of openib_cma. */
 	{ VENDOR_SIW, QUIRK_KERNEL_TCP, false },
+	/* siw writes to that socket in the thread that posts: see siw_sigpipe.c. */
+	{ VENDOR_SIW, QUIRK_POST_RAISES_SIGPIPE, false },
 	/* siw flushes as it enters the error state, or never, and raises no LAST_WQE_REACHED. */
 	{ VENDOR_SIW, QUIRK_NO_LATE_FLUSHES, false },
 	/* siw does not enforce iWARP's rule for the buffer of a read. */
