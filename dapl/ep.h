@@ -39,6 +39,9 @@ struct dapl_ep {
 	DAT_MEM_PRIV_FLAGS read_rights; /* what the buffer of a read needs */
 	DAT_EP_ATTR attr;
 
+	/* Guarded by its lock alone. They cover nothing unless the queue has plain_room. */
+	struct dapl_shortcut shortcuts[DAPL_PLAIN_OPS];
+
 	struct dapl_wq wq[DAPL_DIRECTIONS];
 	atomic_bool refused; /* the device has refused a post: the connection is dead */
 	uint64_t counters[DCNT_EP_ALL_COUNTERS]; /* each under the lock of what it counts */
@@ -116,7 +119,13 @@ void dapl_ep_watch_receives(struct dapl_ep *ep);
 void dapl_ep_uncount_buffers(struct dapl_ep *ep, struct dapl_evd *evd);
 /* With the receive EVD's lock instead: a receive has completed, as @event if there is one. */
 void dapl_ep_count_buffer(struct dapl_ep *ep, struct dapl_event *event);
-/* Likewise: that event was dequeued. */
+/* Likewise: may @ep hold one more buffer, and pass neither mark? Infinity is the largest count. */
+static inline bool dapl_ep_is_below_watermarks(const struct dapl_ep *ep)
+{
+	return ep->buffers < (uint32_t)ep->soft_watermark &&
+	       ep->buffers < (uint32_t)ep->hard_watermark;
+}
+/* Likewise: a counted event was dequeued. */
 void dapl_ep_uncount_buffer(struct dapl_ep *ep);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The endpoint state machine: what each state allows. */
-#include "dapl/ep.h"
+#include "dapl/post.h"
 
 static const struct {
 	const char *name;
@@ -60,6 +60,7 @@ static void open_queues(struct dapl_ep *ep, bool receives, bool requests)
 	dapl_lock(&ep->obj.lock);
 	open_queue(&ep->wq[DAPL_RECEIVES], receives, requests && !dapl_load(&ep->refused));
 	open_queue(&ep->wq[DAPL_REQUESTS], requests, !ep->ud && !dapl_load(&ep->refused));
+	dapl_ep_forget_shortcuts(ep);
 	dapl_unlock(&ep->obj.lock);
 }
 

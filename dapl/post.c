@@ -15,6 +15,7 @@ void dapl_ep_refuse_posts(struct dapl_ep *ep)
 	dapl_assert_held(&ep->obj.lock);
 	for (int i = 0; i < DAPL_DIRECTIONS; i++)
 		ep->wq[i].plain_room = 0;
+	dapl_ep_forget_shortcuts(ep);
 	dapl_store(&ep->refused, true);
 	dapl_job_queue(&ep->job);
 }
@@ -196,6 +197,7 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 	if (request.op > DAPL_OP_RECEIVE)
 		flags |= DAPL_SLOT_SPECIAL;
 	seq = dapl_load(&wq->head);
+	wq->plain_end = seq + 1;
 	if (post->binding)
 		wq->extras[seq & wq->mask].binding = post->binding;
 	/* Until the EP is connected, a receive may have to be posted to a QP that is made later. */

@@ -86,7 +86,9 @@ DAT_RETURN dapl_post_gather(struct dapl_regions *regions, const struct dapl_pz *
 			    DAT_MEM_PRIV_FLAGS rights, const struct dapl_post *post,
 			    struct dapl_request *request, DAT_LMR_TRIPLET *iov);
 
-/* With the EP's lock: the connection is dead, so posts stay in their slots for the flush. */
+/* With the EP's lock: make the next short post of each kind check everything. */
+void dapl_ep_forget_shortcuts(struct dapl_ep *ep);
+/* Likewise: the connection is dead, so posts stay in their slots for the flush. */
 void dapl_ep_refuse_posts(struct dapl_ep *ep);
 /* Likewise: fill in the short ways to post that the device has left null. */
 void dapl_qp_complete_posts(struct dapl_qp *qp);

@@ -21,86 +21,151 @@ static DAPL_NOINLINE DAT_RETURN post_generally(struct dapl_ep *ep, DAT_COUNT seg
 	return dapl_post(ep, &post);
 }
 
-static DAPL_INLINE bool segment_is_plain(const struct dapl_ep *ep, const DAT_LMR_TRIPLET *segment,
-					 enum dapl_op op)
+void dapl_ep_forget_shortcuts(struct dapl_ep *ep)
 {
-	return likely(segment->segment_length) &&
-	       !dapl_region_allows(dapl_region_find(ep->regions, segment->lmr_context), segment,
-				   ep->pz, dapl_local_rights(ep, op));
+	for (int op = 0; op < DAPL_PLAIN_OPS; op++)
+		ep->shortcuts[op] = dapl_no_shortcut;
 }
 
-static DAPL_INLINE bool length_is_plain(const struct dapl_ep *ep, uint64_t length,
-					const DAT_RMR_TRIPLET *remote, enum dapl_op op)
+static DAPL_INLINE uint32_t max_length(const struct dapl_ep *ep, enum dapl_op op)
 {
-	if (op == DAPL_OP_WRITE && unlikely(!remote || length > remote->segment_length))
-		return false;
-	if (op == DAPL_OP_READ && unlikely(!remote || length != remote->segment_length))
-		return false;
-	return likely(length <= (op == DAPL_OP_RECEIVE ? UINT32_MAX : ep->max_length));
+	return op == DAPL_OP_RECEIVE ? UINT32_MAX : ep->max_length;
 }
 
-static DAPL_INLINE DAT_RETURN post_plain(struct dapl_ep *ep, DAT_COUNT segments,
-					 const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
-					 const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
+static DAPL_INLINE bool segment_is_plain(struct dapl_ep *ep, const DAT_LMR_TRIPLET *segment,
 					 enum dapl_op op)
 {
-	const unsigned int allowed = op == DAPL_OP_RECEIVE ? 0 : DAT_COMPLETION_SUPPRESS_FLAG;
-	struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
-	uint64_t length = 0;
-	uint32_t head;
+	return dapl_shortcut_covers(&ep->shortcuts[op], segment, segment->segment_length) ||
+	       dapl_shortcut_aim(&ep->shortcuts[op], ep->regions, segment, ep->pz,
+				 dapl_local_rights(ep, op), max_length(ep, op));
+}
 
-	if (unlikely(flags & ~allowed) || unlikely(!iov) || unlikely(!dapl_trylock(&ep->obj.lock)))
-		return post_generally(ep, segments, iov, cookie, remote, flags, op);
-	if (unlikely(!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP)))
-		goto unlock;
-	head = dapl_load(&wq->head);
-	if (unlikely(head - dapl_load_acquire(&wq->tail) >= wq->plain_room))
-		goto unlock;
-	/* Every EP takes one segment. */
-	if (!(__builtin_constant_p(segments) && segments == 1) &&
-	    unlikely((uint32_t)segments - 1 >= ep->max_segments[op]))
-		goto unlock;
-	for (DAT_COUNT i = 0; i < segments; i++) {
-		if (unlikely(!segment_is_plain(ep, &iov[i], op)))
-			goto unlock;
-		length += iov[i].segment_length;
-	}
-	if (unlikely(!length_is_plain(ep, length, remote, op)))
-		goto unlock;
+static DAPL_INLINE bool remote_fits(const DAT_RMR_TRIPLET *remote, uint32_t length, enum dapl_op op)
+{
+	if (op == DAPL_OP_WRITE)
+		return likely(remote) && likely(length <= remote->segment_length);
+	return op != DAPL_OP_READ || (likely(remote) && likely(length == remote->segment_length));
+}
 
+static DAPL_INLINE DAT_RETURN go_ahead(struct dapl_ep *ep, uint32_t head, uint32_t segments,
+				       const DAT_LMR_TRIPLET *iov, uint32_t length,
+				       DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
+				       DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+{
 	/* The two counters stand apart, or compilers would join them with slow vector code. */
 	ep->counters[dapl_post_counter(op)]++;
-	dapl_wq_fill(wq, head,
+	dapl_wq_fill(&ep->wq[dapl_op_direction(op)], head,
 		     (struct dapl_slot){ .cookie = cookie,
-					 .length = (uint32_t)length,
+					 .length = op == DAPL_OP_RECEIVE ? 0 : length,
 					 .op = (uint8_t)op,
 					 .flags = (uint8_t)flags });
 	ep->counters[dapl_post_counter(op) + 1] += length;
-	return ep->qp->post_plain[op](ep->qp, (uint32_t)segments, iov, (uint32_t)length, remote,
-				      flags);
+	return ep->qp->post_plain[op](ep->qp, segments, iov, length, remote, flags);
+}
 
+/* Any number of segments, in any regions. */
+static DAPL_INLINE DAT_RETURN post_looking(struct dapl_ep *ep, DAT_COUNT segments,
+					   const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
+					   const DAT_RMR_TRIPLET *remote,
+					   DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+{
+	struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
+	uint64_t length = 0;
+	uint32_t head, tail;
+
+	if (unlikely(!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP)))
+		goto unlock;
+	head = dapl_load(&wq->head);
+	tail = dapl_load_acquire(&wq->tail);
+	if (unlikely(head - tail >= wq->plain_room) ||
+	    unlikely((uint32_t)segments - 1 >= ep->max_segments[op]))
+		goto unlock;
+	wq->plain_end = tail + wq->plain_room;
+	for (const DAT_LMR_TRIPLET *segment = iov; segment < iov + segments; segment++) {
+		if (!segment_is_plain(ep, segment, op))
+			goto unlock;
+		length += segment->segment_length;
+	}
+	if (likely(length <= max_length(ep, op)) && remote_fits(remote, (uint32_t)length, op))
+		return go_ahead(ep, head, (uint32_t)segments, iov, (uint32_t)length, cookie, remote,
+				flags, op);
 unlock:
 	dapl_unlock(&ep->obj.lock);
 	return post_generally(ep, segments, iov, cookie, remote, flags, op);
 }
 
-static DAPL_NOINLINE DAT_RETURN post_vector(struct dapl_ep *ep, DAT_COUNT segments,
-					    const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
-					    const DAT_RMR_TRIPLET *remote,
-					    DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+typedef DAT_RETURN post_fn(struct dapl_ep *ep, DAT_COUNT segments, const DAT_LMR_TRIPLET *iov,
+			   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
+			   DAT_COMPLETION_FLAGS flags);
+
+/* A seventh argument would go on the stack, and then no caller could end in a jump. */
+#define FOR_OP(name, function, op)                                                                \
+	static DAPL_NOINLINE DAT_RETURN name(                                                     \
+		struct dapl_ep *ep, DAT_COUNT segments, const DAT_LMR_TRIPLET *iov,               \
+		DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags) \
+	{                                                                                         \
+		return function(ep, segments, iov, cookie, remote, flags, op);                    \
+	}
+
+FOR_OP(send_generally, post_generally, DAPL_OP_SEND)
+FOR_OP(write_generally, post_generally, DAPL_OP_WRITE)
+FOR_OP(read_generally, post_generally, DAPL_OP_READ)
+FOR_OP(receive_generally, post_generally, DAPL_OP_RECEIVE)
+FOR_OP(send_looking, post_looking, DAPL_OP_SEND)
+FOR_OP(write_looking, post_looking, DAPL_OP_WRITE)
+FOR_OP(read_looking, post_looking, DAPL_OP_READ)
+FOR_OP(receive_looking, post_looking, DAPL_OP_RECEIVE)
+
+static post_fn *const generally[] = {
+	[DAPL_OP_SEND] = send_generally,
+	[DAPL_OP_WRITE] = write_generally,
+	[DAPL_OP_READ] = read_generally,
+	[DAPL_OP_RECEIVE] = receive_generally,
+};
+
+static post_fn *const looking[] = {
+	[DAPL_OP_SEND] = send_looking,
+	[DAPL_OP_WRITE] = write_looking,
+	[DAPL_OP_READ] = read_looking,
+	[DAPL_OP_RECEIVE] = receive_looking,
+};
+
+/* Most posts have one segment, in the region of the last of their kind. */
+static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET *iov,
+				       DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
+				       DAT_COMPLETION_FLAGS flags, enum dapl_op op)
 {
-	return post_plain(ep, segments, iov, cookie, remote, flags, op);
+	const struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
+	uint32_t head, length;
+
+	if (unlikely(!iov) || unlikely(!dapl_trylock(&ep->obj.lock)))
+		return generally[op](ep, 1, iov, cookie, remote, flags);
+	if (unlikely(!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP)))
+		return looking[op](ep, 1, iov, cookie, remote, flags);
+	head = dapl_load(&wq->head);
+	length = iov->segment_length;
+	if (unlikely(head == wq->plain_end) ||
+	    !dapl_shortcut_covers(&ep->shortcuts[op], iov, length) ||
+	    !remote_fits(remote, length, op))
+		return looking[op](ep, 1, iov, cookie, remote, flags);
+	return go_ahead(ep, head, 1, iov, length, cookie, remote, flags, op);
 }
 
-/* One segment is the usual case, for which the compiler can drop the loop. */
+/* Each of the two flags has its own copy of post_one(), in which it is a constant. */
 static DAPL_INLINE DAT_RETURN post(struct dapl_ep *ep, DAT_COUNT segments,
 				   const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie,
 				   const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
 				   enum dapl_op op)
 {
-	if (likely(segments == 1))
-		return post_plain(ep, 1, iov, cookie, remote, flags, op);
-	return post_vector(ep, segments, iov, cookie, remote, flags, op);
+	const unsigned int allowed = op == DAPL_OP_RECEIVE ? 0 : DAT_COMPLETION_SUPPRESS_FLAG;
+
+	if (likely(!(((uint32_t)segments - 1) | flags)))
+		return post_one(ep, iov, cookie, remote, DAT_COMPLETION_DEFAULT_FLAG, op);
+	if (!(((uint32_t)segments - 1) | (flags ^ allowed)))
+		return post_one(ep, iov, cookie, remote, allowed, op);
+	if ((flags & ~allowed) || !iov || !dapl_trylock(&ep->obj.lock))
+		return generally[op](ep, segments, iov, cookie, remote, flags);
+	return looking[op](ep, segments, iov, cookie, remote, flags);
 }
 
 DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE ep, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,

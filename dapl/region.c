@@ -9,6 +9,9 @@ enum {
 	GROWTH_BITS = 2
 };
 
+static const struct dapl_region no_region;
+const struct dapl_shortcut dapl_no_shortcut = { .region = &no_region };
+
 static size_t bucket_count(const struct dapl_region_table *table)
 {
 	return (size_t)1 << (32 - table->shift);
@@ -72,6 +75,10 @@ bool dapl_regions_reserve(struct dapl_regions *regions)
 
 void dapl_region_add(struct dapl_regions *regions, struct dapl_region *region, DAT_LMR_CONTEXT key)
 {
+	/* A region's memory may serve any IA next. The serial number is odd, and so never 0. */
+	static atomic_uint serial = 1;
+
+	dapl_store(&region->stamp, (uint64_t)atomic_fetch_add(&serial, 2) << 32 | key);
 	dapl_store_release(&region->key, key);
 	insert(dapl_load(&regions->table), region);
 	regions->count++;
@@ -85,5 +92,6 @@ void dapl_region_remove(struct dapl_regions *regions, struct dapl_region *region
 	while (dapl_load(link) != region)
 		link = &dapl_load(link)->next;
 	dapl_store_release(link, dapl_load(&region->next));
+	dapl_store(&region->stamp, 0);
 	regions->count--;
 }

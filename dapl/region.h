@@ -3,6 +3,8 @@
 #ifndef DAPL_REGION_H
 #define DAPL_REGION_H
 
+#include <sys/param.h>
+
 #include "dapl/backend/base.h"
 
 struct dapl_pz;
@@ -16,6 +18,7 @@ struct dapl_region {
 	_Atomic(struct dapl_region *) next;
 	_Atomic DAT_LMR_CONTEXT key;
 	DAT_MEM_PRIV_FLAGS rights;
+	_Atomic uint64_t stamp; /* the key, below a serial number; 0 once the region is removed */
 	const struct dapl_pz *pz;
 	DAT_VADDR start;
 	DAT_VLEN length;
@@ -76,6 +79,52 @@ static DAPL_INLINE DAT_RETURN dapl_region_allows(const struct dapl_region *regio
 				       segment->segment_length)))
 		return DAPL_BAD_ARG(3);
 	return DAT_SUCCESS;
+}
+
+/*
+ * Part of a region that has allowed some kind of work, and will again for as long as its stamp
+ * stays. The part is no longer than that work may be.
+ */
+struct dapl_shortcut {
+	const struct dapl_region *region;
+	uint64_t serial; /* the stamp without the key */
+	DAT_VADDR start;
+	DAT_VLEN length;
+};
+
+/* It covers nothing. */
+extern const struct dapl_shortcut dapl_no_shortcut;
+
+/* An empty segment is not covered: its last byte comes out 4 GiB away. */
+static DAPL_INLINE bool dapl_shortcut_covers(const struct dapl_shortcut *shortcut,
+					     const DAT_LMR_TRIPLET *segment, uint32_t length)
+{
+	uint64_t last;
+
+	return likely(dapl_load(&shortcut->region->stamp) ==
+		      (shortcut->serial | segment->lmr_context)) &&
+	       likely(!__builtin_add_overflow(segment->virtual_address - shortcut->start,
+					      (uint64_t)(length - 1), &last)) &&
+	       likely(last < shortcut->length);
+}
+
+/* Aim @shortcut at @segment. False if the segment is empty, or its region does not allow it. */
+static DAPL_INLINE bool dapl_shortcut_aim(struct dapl_shortcut *shortcut,
+					  struct dapl_regions *regions,
+					  const DAT_LMR_TRIPLET *segment, const struct dapl_pz *pz,
+					  DAT_MEM_PRIV_FLAGS rights, uint32_t max_length)
+{
+	const struct dapl_region *region = dapl_region_find(regions, segment->lmr_context);
+	uint64_t offset;
+
+	if (unlikely(!segment->segment_length) || dapl_region_allows(region, segment, pz, rights))
+		return false;
+	offset = region->length > max_length ? segment->virtual_address - region->start : 0;
+	shortcut->region = region;
+	shortcut->serial = (dapl_load(&region->stamp) >> 32 | 1) << 32;
+	shortcut->start = region->start + offset;
+	shortcut->length = MIN(region->length - offset, max_length);
+	return true;
 }
 
 #endif

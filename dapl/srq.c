@@ -57,6 +57,7 @@ static DAT_RETURN srq_new(struct dapl_pz *pz, const DAT_SRQ_ATTR *attr, DAT_SRQ_
 
 	if (!srq)
 		return dapl_no_memory("create an SRQ");
+	srq->shortcut = dapl_no_shortcut;
 	srq->free = DAPL_NO_BUFFER;
 	srq->backlog = DAPL_NO_BUFFER;
 	srq->depth = (uint32_t)attr->max_recv_dtos;

@@ -24,6 +24,7 @@ struct dapl_srq {
 	uint32_t available;
 	uint32_t low_watermark;
 	bool armed;
+	struct dapl_shortcut shortcut;
 
 	_Atomic uint32_t taken; /* by an EP, and not dequeued yet */
 

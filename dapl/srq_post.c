@@ -58,6 +58,18 @@ static void enqueue(struct dapl_srq *srq, uint32_t index)
 	feed(srq);
 }
 
+static DAPL_INLINE uint32_t take_free(struct dapl_srq *srq, DAT_DTO_COOKIE cookie,
+				      uint32_t segments)
+{
+	const uint32_t index = srq->free;
+
+	srq->free = srq->buffers[index].next;
+	srq->buffers[index].cookie = cookie;
+	srq->buffers[index].segments = segments;
+	srq->available++;
+	return index;
+}
+
 static DAT_RETURN post_checked(struct dapl_srq *srq, const struct dapl_post *post)
 {
 	const uint32_t index = srq->free;
@@ -74,11 +86,7 @@ static DAT_RETURN post_checked(struct dapl_srq *srq, const struct dapl_post *pos
 			       &request, iov_of(srq, index));
 	if (ret)
 		return ret;
-	srq->free = srq->buffers[index].next;
-	srq->buffers[index].cookie = post->cookie;
-	srq->buffers[index].segments = request.segments;
-	srq->available++;
-	enqueue(srq, index);
+	enqueue(srq, take_free(srq, post->cookie, request.segments));
 	return DAT_SUCCESS;
 }
 
@@ -102,13 +110,43 @@ static DAPL_COLD DAT_RETURN post_again(struct dapl_srq *srq, const struct dapl_p
 							      DAPL_BAD_HANDLE(SRQ);
 }
 
+static DAPL_NOINLINE DAT_RETURN post_generally(struct dapl_srq *srq, DAT_COUNT segments,
+					       const DAT_LMR_TRIPLET *iov, DAT_DTO_COOKIE cookie)
+{
+	const struct dapl_post post = dapl_post_local(DAPL_OP_RECEIVE, segments, iov, cookie, 0, 5);
+	const DAT_RETURN ret = post_locked(srq, &post);
+
+	return likely(!ret) || ret == DAPL_QUEUE_FULL ? ret : post_again(srq, &post);
+}
+
+static DAPL_NOINLINE bool aim_shortcut(struct dapl_srq *srq, const DAT_LMR_TRIPLET *segment)
+{
+	return dapl_shortcut_aim(&srq->shortcut, &srq->obj.ia->regions, segment, srq->pz,
+				 DAT_MEM_PRIV_LOCAL_WRITE_FLAG, UINT32_MAX);
+}
+
+/* A buffer of one segment, with none waiting before it, goes straight to the device. */
 DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
 			      DAT_DTO_COOKIE cookie)
 {
-	const struct dapl_post post = dapl_post_local(DAPL_OP_RECEIVE, segments, iov, cookie, 0, 5);
-	const DAT_RETURN ret = post_locked(handle, &post);
+	struct dapl_srq *srq = handle;
+	uint32_t index;
 
-	return likely(!ret) || ret == DAPL_QUEUE_FULL ? ret : post_again(handle, &post);
+	if (unlikely(segments != 1) || unlikely(!iov) || unlikely(!dapl_trylock(&srq->obj.lock)))
+		return post_generally(srq, segments, iov, cookie);
+	if (unlikely(!dapl_object_is(&srq->obj, DAT_HANDLE_TYPE_SRQ)) ||
+	    unlikely(srq->available >= srq->depth) ||
+	    !(dapl_shortcut_covers(&srq->shortcut, iov, iov->segment_length) ||
+	      aim_shortcut(srq, iov))) {
+		dapl_unlock(&srq->obj.lock);
+		return post_generally(srq, 1, iov, cookie);
+	}
+	index = take_free(srq, cookie, 1);
+	*iov_of(srq, index) = *iov;
+	if (unlikely(srq->backlog != DAPL_NO_BUFFER) ||
+	    !srq->backend->post(srq->backend, index, iov, 1))
+		enqueue(srq, index);
+	return dapl_unlock_with(&srq->obj.lock, DAT_SUCCESS);
 }
 
 /* Receives pile up in the work queue only until the connection is announced. */
@@ -121,6 +159,15 @@ static bool make_room(struct dapl_wq *wq)
 	return false;
 }
 
+static DAPL_INLINE void use_buffer(struct dapl_srq *srq, uint32_t index)
+{
+	free_buffer(srq, index);
+	if (unlikely(--srq->available < srq->low_watermark) && srq->armed) {
+		srq->armed = false;
+		dapl_job_queue(&srq->low_job);
+	}
+}
+
 static uint32_t move_to(struct dapl_wq *wq, uint32_t index)
 {
 	const uint32_t seq = dapl_load(&wq->head);
@@ -131,12 +178,8 @@ static uint32_t move_to(struct dapl_wq *wq, uint32_t index)
 						     .flags = wq->slot_flags };
 	dapl_store_release(&wq->head, seq + 1);
 
-	free_buffer(srq, index);
 	atomic_fetch_add(&srq->taken, 1);
-	if (--srq->available < srq->low_watermark && srq->armed) {
-		srq->armed = false;
-		dapl_job_queue(&srq->low_job);
-	}
+	use_buffer(srq, index);
 	return seq;
 }
 
@@ -153,6 +196,45 @@ bool dapl_srq_take(struct dapl_wq *wq, uint32_t index, uint32_t *seq)
 	feed(srq);
 	dapl_unlock(&srq->obj.lock);
 	return true;
+}
+
+static DAPL_NOINLINE DAT_RETURN dequeue_through_queue(struct dapl_wq *wq, DAT_EVENT *event,
+						      uint32_t index, uint32_t length)
+{
+	uint32_t seq;
+
+	if (dapl_srq_take(wq, index, &seq))
+		dapl_report_completion(wq, (uint16_t)seq, (struct dapl_result){ .length = length });
+	return dapl_dequeue_polling(wq->evd->cq, event);
+}
+
+/* The EP holds such a buffer for no time at all, so only a watermark that it would pass matters. */
+DAT_RETURN dapl_dequeue_srq_success(struct dapl_wq *wq, DAT_EVENT *event, uint32_t index,
+				    uint32_t length)
+{
+	const uint32_t seq = dapl_load(&wq->head);
+	struct dapl_srq *srq = wq->srq;
+	struct dapl_slot slot = { .op = DAPL_OP_RECEIVE };
+
+	if (unlikely(seq != dapl_load(&wq->tail)) ||
+	    unlikely(wq->deferred | wq->draining | wq->failed | wq->slot_flags) ||
+	    unlikely(!dapl_ep_is_below_watermarks(wq->ep)))
+		return dequeue_through_queue(wq, event, index, length);
+	dapl_lock(&srq->obj.lock);
+	slot.cookie = srq->buffers[index].cookie;
+	use_buffer(srq, index);
+	if (unlikely(srq->backlog != DAPL_NO_BUFFER))
+		feed(srq);
+	dapl_unlock(&srq->obj.lock);
+
+	dapl_store_release(&wq->head, seq + 1);
+	dapl_store_release(&wq->tail, seq + 1);
+	wq->successes++;
+	event->event_number = DAT_DTO_COMPLETION_EVENT;
+	event->evd_handle = wq->evd;
+	dapl_dto_data(&event->event_data, wq->ep, &slot, DAT_DTO_SUCCESS, length);
+	wq->bytes += length;
+	return dapl_evd_dequeued(wq->evd);
 }
 
 bool dapl_srq_take_oldest(struct dapl_wq *wq, uint32_t *seq, DAT_LMR_TRIPLET *iov,

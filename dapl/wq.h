@@ -49,6 +49,7 @@ struct dapl_wq {
 	_Atomic uint32_t head;
 	bool open;	     /* posts may go ahead without the control lock */
 	uint32_t plain_room; /* depth while they may take the short way too, or else 0 */
+	uint32_t plain_end;  /* until head is here, there is room with no need to look at tail */
 	uint8_t slot_flags;  /* what every slot gets */
 
 	/* The consumer's. */

@@ -100,8 +100,8 @@ static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
 	struct dapl_wq *wq = queue->wq;
 
 	if (queue->kind == VERBS_SRQ) {
-		wq = verbs_srq_take(queue, wc, &seq);
-		if (wq)
+		wq = verbs_srq_taker(queue, wc);
+		if (wq && dapl_srq_take(wq, (uint16_t)wc->wr_id, &seq))
 			dapl_report_completion(wq, (uint16_t)seq,
 					       receive_result(verbs_srq_hca(queue), wc));
 	} else if (queue->kind == VERBS_MARKERS) {
@@ -137,7 +137,17 @@ static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 
 static DAPL_NOINLINE DAT_RETURN dequeue_unusual(struct verbs_cq_set *set)
 {
-	report_unusual(&set->wc);
+	const struct ibv_wc *wc = &set->wc;
+
+	if (queue_of(wc)->kind == VERBS_SRQ && is_usual(wc)) {
+		struct dapl_wq *wq = verbs_srq_taker(queue_of(wc), wc);
+
+		if (likely(wq))
+			return dapl_dequeue_srq_success(wq, set->event, (uint16_t)wc->wr_id,
+							wc->byte_len);
+	} else {
+		report_unusual(wc);
+	}
 	return dapl_dequeue_polling(&set->cq, set->event);
 }
 

@@ -252,8 +252,9 @@ static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments
 		wr->wr.rdma.remote_addr = remote->virtual_address;
 		wr->wr.rdma.rkey = remote->rmr_context;
 	}
-	wr->send_flags = signal_flag(qp, flags, length) |
-			 (opcode == IBV_WR_RDMA_READ ? 0 : inline_flag(qp, segments, length));
+	wr->send_flags = signal_flag(qp, flags, length);
+	if (opcode != IBV_WR_RDMA_READ && likely(inline_flag(qp, segments, length)))
+		wr->send_flags |= IBV_SEND_INLINE;
 	return dapl_post_done(
 		base, DAPL_REQUESTS,
 		DAPL_UNLOCK_IF_CANCELLED(

@@ -193,7 +193,7 @@ struct dapl_hca *verbs_srq_hca(const struct verbs_queue *queue)
 	return container_of(queue, struct verbs_srq, queue)->pd->pd.hca;
 }
 
-struct dapl_wq *verbs_srq_take(struct verbs_queue *queue, const struct ibv_wc *wc, uint32_t *seq)
+struct dapl_wq *verbs_srq_taker(struct verbs_queue *queue, const struct ibv_wc *wc)
 {
 	struct verbs_srq *srq = container_of(queue, struct verbs_srq, queue);
 	const uint16_t index = (uint16_t)wc->wr_id;
@@ -207,5 +207,5 @@ struct dapl_wq *verbs_srq_take(struct verbs_queue *queue, const struct ibv_wc *w
 	dapl_unlock(&srq->lock);
 	if (!wq)
 		dapl_srq_give_back(&srq->srq, index);
-	return wq && dapl_srq_take(wq, index, seq) ? wq : NULL;
+	return wq;
 }

@@ -273,8 +273,8 @@ DAT_RETURN verbs_srq_reserve(struct verbs_qp *qp, struct dapl_backend_srq *base,
 			     struct verbs_cq_set *set, struct ibv_qp_init_attr *attr);
 void verbs_srq_add_qp(struct verbs_qp *qp);
 void verbs_srq_remove_qp(struct verbs_qp *qp);
-/* With the CQ's lock: the work queue whose receive @seq @wc now completes, or NULL. */
-struct dapl_wq *verbs_srq_take(struct verbs_queue *queue, const struct ibv_wc *wc, uint32_t *seq);
+/* With the CQ's lock: the work queue that took @wc's buffer. With none, the SRQ has it back. */
+struct dapl_wq *verbs_srq_taker(struct verbs_queue *queue, const struct ibv_wc *wc);
 struct dapl_hca *verbs_srq_hca(const struct verbs_queue *queue);
 /* With no lock, and then with the control lock. */
 void verbs_srq_note_error(const struct ibv_srq *srq);

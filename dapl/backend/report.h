@@ -93,6 +93,9 @@ DAT_RETURN dapl_dequeue_empty(struct dapl_cq *cq);
 /* Report a plain success, straight into the consumer's @event if that is possible. */
 DAT_RETURN dapl_dequeue_success(struct dapl_wq *wq, DAT_EVENT *event, uint16_t seq,
 				uint32_t length);
+/* The same for the buffer @index of an SRQ, in place of dapl_srq_take() too. */
+DAT_RETURN dapl_dequeue_srq_success(struct dapl_wq *wq, DAT_EVENT *event, uint32_t index,
+				    uint32_t length);
 
 /*
  * Taking a receive from an SRQ, with the CQ's lock. The buffer becomes the newest receive of @wq,

@@ -298,3 +298,28 @@ TEST(posts_refuse_bad_counts_flags_and_lengths)
 	expect_nothing_was_posted(p);
 	pair_close(p);
 }
+
+/* A post remembers the region of the last one. */
+TEST(good_post_does_not_vouch_for_the_next)
+{
+	struct pair p = pair_connect();
+	struct region region = region_create(p.client, p.client->pz, 256, DAT_MEM_PRIV_ALL_FLAG);
+	DAT_RMR_TRIPLET target = remote_at(&p.server->mem, 0, 256);
+	DAT_LMR_TRIPLET good = local_at(&region, 0, 8), bad;
+
+	for (int round = 0; round < 3; round++) {
+		OK(dat_ep_post_rdma_write(p.client->ep, 1, &good, cookie(round), &target, 0));
+		expect_done(p.client->request_evd, round);
+		bad = good;
+		if (round == 0)
+			bad.virtual_address--;
+		else if (round == 1)
+			bad.virtual_address += 256 - 7;
+		else
+			OK(dat_lmr_free(region.lmr));
+		FAILS(dat_ep_post_rdma_write(p.client->ep, 1, &bad, cookie(9), &target, 0),
+		      DAT_INVALID_PARAMETER);
+	}
+	pair_close(p);
+	free(region.bytes);
+}
