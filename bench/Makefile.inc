@@ -12,6 +12,12 @@ bench_count_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS)
 bench_count_LDFLAGS = $(BENCH_LINK_FLAGS)
 bench_count_LDADD = libdat2.la $(RDMA_LIBS)
 
+check_PROGRAMS += bench/signals
+bench_signals_SOURCES = bench/signals.c $(BENCH_RIG)
+bench_signals_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS)
+bench_signals_LDFLAGS = $(BENCH_LINK_FLAGS) -export-dynamic
+bench_signals_LDADD = libdat2.la $(RDMA_LIBS) -ldl
+
 check_PROGRAMS += bench/floor bench/scale
 bench_floor_SOURCES = bench/floor.c bench/cpu.h tools/common/report.c tools/datperf/child.c \
 	tools/datperf/stats.c

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Passes messages under callgrind, with a dump for each. bench/instructions runs it. */
+/* Does small transfers under callgrind, with a dump for each. bench/instructions runs it. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,11 +16,21 @@
 
 enum {
 	WARM_UP_ROUNDS = 4,
-	ROUNDS = 41,
+	ROUNDS = 15,
 	MAX_ROUNDS = 2000,
 	BUSY_MESSAGES = 500,
 	PAUSE_US = 2000,
 	LIMIT_SECONDS = 600,
+};
+
+static const struct {
+	const char *name;
+	int receives, requests; /* the completions of one round */
+} kinds[WORK_KINDS] = {
+	[WORK_MESSAGE] = { "message", 1, 1 },	  [WORK_WRITE] = { "write", 0, 1 },
+	[WORK_READ] = { "read", 0, 1 },		  [WORK_GATHER] = { "gather", 1, 1 },
+	[WORK_ALTERNATE] = { "alternate", 1, 2 }, [WORK_SRQ] = { "srq", 1, 1 },
+	[WORK_DATAGRAM] = { "datagram", 1, 1 },
 };
 
 /* Whether a completion comes some time after its post, as it does from a device. */
@@ -44,10 +54,12 @@ static bool pass_message(const struct work *work)
 	/* No call tells that a completion has come without doing some of the work to be counted. */
 	if (delayed)
 		usleep(PAUSE_US);
-	for (; !work->take_receive(); usleep(PAUSE_US))
-		undisturbed = false;
-	for (; !work->take_send(); usleep(PAUSE_US))
-		undisturbed = false;
+	for (int i = 0; i < kinds[work->kind].receives; i++)
+		for (; !work->take_receive(); usleep(PAUSE_US))
+			undisturbed = false;
+	for (int i = 0; i < kinds[work->kind].requests; i++)
+		for (; !work->take_send(); usleep(PAUSE_US))
+			undisturbed = false;
 	if (*work->in != *work->out)
 		fatal("a message arrived with the wrong bytes");
 	return undisturbed;
@@ -61,7 +73,7 @@ static void get_busy(const struct work *work)
 	CALLGRIND_ZERO_STATS;
 }
 
-void count_rounds(const struct work *work, int queues)
+void count_rounds(const struct work *work)
 {
 	for (int round = 0, counted = 0; counted < ROUNDS; round++) {
 		bool counts;
@@ -69,28 +81,44 @@ void count_rounds(const struct work *work, int queues)
 		if (!delayed)
 			get_busy(work);
 		counts = pass_message(work) && round >= WARM_UP_ROUNDS;
-		dump(counts ? "message" : "unused", queues);
-		if (work->take_receive())
-			fatal("a completion came twice");
-		dump(counts ? "empty" : "unused", queues);
+		dump(counts ? kinds[work->kind].name : "unused", work->queues);
+		if (work->kind == WORK_MESSAGE) {
+			if (work->take_receive())
+				fatal("a completion came twice");
+			dump(counts ? "empty" : "unused", work->queues);
+		}
 		counted += counts;
 		if (round == MAX_ROUNDS)
 			fatal("the completions are too often late");
 	}
 }
 
+static void count(const char *through, char *where, const char *name)
+{
+	enum work_kind kind = WORK_MESSAGE;
+
+	while (strcmp(name, kinds[kind].name))
+		if (++kind == WORK_KINDS)
+			bad_usage("there is no work called %s", name);
+	for (int queues = kind == WORK_MESSAGE ? 1 : 2; queues <= 2; queues++) {
+		if (strcmp(through, "verbs"))
+			count_dat(where, kind, queues);
+		else
+			count_verbs(where, kind, queues);
+	}
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 3 ||
+	if (argc < 3 ||
 	    (strcmp(argv[1], "verbs") && strcmp(argv[1], "dat") && strcmp(argv[1], "shm")))
-		bad_usage("give 'verbs ADDRESS', 'dat ADAPTER' or 'shm ADAPTER'");
+		bad_usage(
+			"give 'verbs ADDRESS', 'dat ADAPTER' or 'shm ADAPTER', and any kinds of work");
 	alarm(LIMIT_SECONDS);
 	delayed = strcmp(argv[1], "shm");
-	for (int queues = 1; queues <= 2; queues++) {
-		if (strcmp(argv[1], "verbs"))
-			count_dat(argv[2], queues);
-		else
-			count_verbs(argv[2], queues);
-	}
+	if (argc == 3)
+		count(argv[1], argv[2], kinds[WORK_MESSAGE].name);
+	for (int i = 3; i < argc; i++)
+		count(argv[1], argv[2], argv[i]);
 	return EXIT_SUCCESS;
 }

@@ -1,7 +1,10 @@
 # Instruction counts: taking them, printing them, and checking them. Needs test/jobs.sh.
 # shellcheck shell=bash disable=SC2154 # its users set $build and $scratch, and use_adapter the rest
 
-declare -A most_added=([message]=340 [empty]=50)
+# What we may add to bare verbs, by work and number of queues.
+most_added='message 1 335  message 2 335  empty 1 50  empty 2 50  write 2 200  read 2 200
+	gather 2 420  alternate 2 510  srq 2 450'
+connected=(message write read gather alternate srq)
 
 # Prints the lines that callgrind.awk describes.
 count_one() { # WHO MIX ARG...
@@ -11,11 +14,17 @@ count_one() { # WHO MIX ARG...
 		awk -v who="$1" -f "$top/bench/callgrind.awk" "$scratch/callgrind.$1"
 }
 
+# The workarounds for rxe's own faults are off: an adapter needs none of them.
 count_rdma() { # ADAPTER [MIX...]
 	local mix
 	use_adapter "$1" libdaplofa.so.2
-	count_one verbs ours verbs "$address" || return
-	for mix in ours "${@:2}"; do count_one "$mix" "$mix" dat "${adapters[0]}" || return; done
+	count_one verbs ours verbs "$address" "${connected[@]}" || return
+	for mix in ours "${@:2}"; do
+		DAPL_QUIRKS=0 count_one "$mix" "$mix" dat "${adapters[0]}" "${connected[@]}" || return
+		printf 'signals %s ' "$mix"
+		DAPL_QUIRKS=0 LD_LIBRARY_PATH=$build/mix/$mix timeout 60 "$build/bench/signals" "${adapters[0]}" ||
+			return
+	done
 }
 
 count_shm() {
@@ -35,18 +44,20 @@ print_profile() {
 
 print_counts() {
 	sort -k3,3r -k4,4n -k2,2r | awk 'BEGIN {
-		row = "%-8s %6s  %-7s %7s %6s %6s %6s %13s %18s\n"
+		row = "%-9s %6s  %-7s %7s %6s %6s %6s %13s %18s\n"
 		printf row, "work", "queues", "through", "median", "adds", "least", "most",
 			"system calls", "allocating rounds"
 	} $1 == "total" {
 		if ($2 == "verbs")
 			bare = $5
 		printf row, $3, $4, $2, $5, bare && $2 != "verbs" ? $5 - bare : "", $6, $7, $8, $9
-	}'
+	} $1 == "signals" {
+		signals = signals sprintf("%s asks for %d completions in %d suppressed writes\n", $2, $3, $4)
+	} END { printf "%s", signals }'
 }
 
 check_counts() {
-	awk -v message="${most_added[message]}" -v empty="${most_added[empty]}" '
+	awk -v limits="$(xargs <<<"$most_added")" '
 	function check(what, value, limit) {
 		passed += value <= limit
 		failed += value > limit
@@ -72,11 +83,12 @@ check_counts() {
 		calls[key] = $8
 		allocating[key] = $9
 	}
+	$1 == "signals" && $2 == "ours" { signals = $3; suppressed = $4 }
 	END {
-		for (queues = 1; queues <= 2; queues++) {
-			check_work("message", queues, message)
-			check_work("empty", queues, empty)
-		}
+		for (i = split(limits, row); i; i -= 3)
+			check_work(row[i - 2], row[i - 1], row[i])
+		title = suppressed + 0 " suppressed writes"
+		check("completions", suppressed ? signals : 1, suppressed / 16)
 		printf "%d passed, %d failed\n", passed, failed
 		exit failed > 0
 	}'

@@ -2,6 +2,8 @@
 /* Opens an adapter, and connects it to itself. */
 #include "bench/rig.h"
 
+#include <dat2/dat_ib_extensions.h>
+
 enum {
 	QUEUE_LENGTH = 64,
 	TIMEOUT_US = 60000000
@@ -38,26 +40,34 @@ void rig_close(const struct rig *rig)
 	must(dat_ia_close(rig->ia, DAT_CLOSE_ABRUPT_FLAG), "close the adapter");
 }
 
-void lane_open(const struct rig *rig, struct lane *lane, int queues)
+DAT_LMR_TRIPLET rig_register(const struct rig *rig, void *start, uint32_t size,
+			     DAT_RMR_CONTEXT *remote_key)
 {
-	const DAT_REGION_DESCRIPTION where = { .for_va = lane };
-	DAT_RMR_CONTEXT remote_key;
+	const DAT_REGION_DESCRIPTION where = { .for_va = start };
 	DAT_LMR_CONTEXT key;
 	DAT_LMR_HANDLE lmr;
 	DAT_VADDR address;
 	DAT_VLEN length;
 
-	*lane = (struct lane){ .receives = create_evd(rig, DAT_EVD_DTO_FLAG) };
-	lane->sends = queues == 1 ? lane->receives : create_evd(rig, DAT_EVD_DTO_FLAG);
-	must(dat_lmr_create(rig->ia, DAT_MEM_TYPE_VIRTUAL, where, sizeof(*lane), rig->pz,
-			    DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &key, &remote_key, &length,
+	must(dat_lmr_create(rig->ia, DAT_MEM_TYPE_VIRTUAL, where, size, rig->pz,
+			    DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &key, remote_key, &length,
 			    &address),
 	     "register the buffers");
+	return (DAT_LMR_TRIPLET){ (uintptr_t)start, size, key };
+}
+
+void lane_open(const struct rig *rig, struct lane *lane, int queues)
+{
+	DAT_LMR_CONTEXT key;
+
+	*lane = (struct lane){ .receives = create_evd(rig, DAT_EVD_DTO_FLAG) };
+	lane->sends = queues == 1 ? lane->receives : create_evd(rig, DAT_EVD_DTO_FLAG);
+	key = rig_register(rig, lane, sizeof(*lane), &lane->remote_key).lmr_context;
 	lane->in_segment = (DAT_LMR_TRIPLET){ (uintptr_t)&lane->in, sizeof(lane->in), key };
 	lane->out_segment = (DAT_LMR_TRIPLET){ (uintptr_t)&lane->out, sizeof(lane->out), key };
 }
 
-static DAT_EVENT_DATA expect(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER wanted)
+static DAT_EVENT expect(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER wanted)
 {
 	DAT_EVENT event;
 	DAT_COUNT more;
@@ -65,7 +75,7 @@ static DAT_EVENT_DATA expect(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER wanted)
 	must(dat_evd_wait(evd, TIMEOUT_US, 1, &event, &more), "wait for a connection's event");
 	if (event.event_number != wanted)
 		fatal("got %s, not %s", describe_event(event.event_number), describe_event(wanted));
-	return event.event_data;
+	return event;
 }
 
 static DAT_EP_HANDLE create_ep(const struct rig *rig, const struct lane *lane,
@@ -78,20 +88,34 @@ static DAT_EP_HANDLE create_ep(const struct rig *rig, const struct lane *lane,
 	return ep;
 }
 
-struct pair pair_connect(const struct rig *rig, const struct lane *lane)
+DAT_EVENT pair_join(const struct rig *rig, struct pair pair, bool datagrams)
 {
-	const struct pair pair = { create_ep(rig, lane, rig->active_events),
-				   create_ep(rig, lane, rig->passive_events) };
-	DAT_EVENT_DATA request;
+	const DAT_EVENT_NUMBER asked =
+		datagrams ? (DAT_EVENT_NUMBER)DAT_IB_UD_CONNECTION_REQUEST_EVENT :
+			    DAT_CONNECTION_REQUEST_EVENT;
+	const DAT_EVENT_NUMBER joined =
+		datagrams ? (DAT_EVENT_NUMBER)DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED :
+			    DAT_CONNECTION_EVENT_ESTABLISHED;
+	DAT_EVENT event;
 
 	must(dat_ep_connect(pair.sender, rig->address, rig->port, TIMEOUT_US, 0, NULL,
 			    DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
 	     "connect");
-	request = expect(rig->requests, DAT_CONNECTION_REQUEST_EVENT);
-	must(dat_cr_accept(request.cr_arrival_event_data.cr_handle, pair.receiver, 0, NULL),
+	event = expect(rig->requests, asked);
+	must(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, pair.receiver, 0,
+			   NULL),
 	     "accept a connection");
-	expect(rig->active_events, DAT_CONNECTION_EVENT_ESTABLISHED);
-	expect(rig->passive_events, DAT_CONNECTION_EVENT_ESTABLISHED);
+	event = expect(rig->active_events, joined);
+	expect(rig->passive_events, joined);
+	return event;
+}
+
+struct pair pair_connect(const struct rig *rig, const struct lane *lane)
+{
+	const struct pair pair = { create_ep(rig, lane, rig->active_events),
+				   create_ep(rig, lane, rig->passive_events) };
+
+	pair_join(rig, pair, false);
 	return pair;
 }
 

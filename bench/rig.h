@@ -25,15 +25,21 @@ struct lane {
 	_Alignas(128) uint64_t in;
 	uint64_t out;
 	DAT_LMR_TRIPLET in_segment, out_segment;
+	DAT_RMR_CONTEXT remote_key;
 	DAT_EVD_HANDLE receives, sends;
 };
 
 void rig_open(struct rig *rig, char *adapter);
 void rig_close(const struct rig *rig);
+/* Returns the whole of the new LMR. */
+DAT_LMR_TRIPLET rig_register(const struct rig *rig, void *start, uint32_t size,
+			     DAT_RMR_CONTEXT *remote_key);
 /* The lane is registered, so it must stay where it is until the rig closes. */
 void lane_open(const struct rig *rig, struct lane *lane, int queues);
 /* The endpoints have the default attributes. */
 struct pair pair_connect(const struct rig *rig, const struct lane *lane);
+/* Connects endpoints that the caller has made. Returns the event that the sender got. */
+DAT_EVENT pair_join(const struct rig *rig, struct pair pair, bool datagrams);
 void pair_close(const struct rig *rig, struct pair pair);
 
 static inline void lane_post(struct lane *lane, struct pair pair)
