@@ -47,10 +47,10 @@ static DAPL_INLINE bool remote_fits(const DAT_RMR_TRIPLET *remote, uint32_t leng
 	return op != DAPL_OP_READ || (likely(remote) && likely(length == remote->segment_length));
 }
 
-static DAPL_INLINE DAT_RETURN go_ahead(struct dapl_ep *ep, uint32_t head, uint32_t segments,
-				       const DAT_LMR_TRIPLET *iov, uint32_t length,
-				       DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-				       DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+static DAPL_INLINE DAT_RETURN fill_and_post(struct dapl_ep *ep, uint32_t head, uint32_t segments,
+					    const DAT_LMR_TRIPLET *iov, uint32_t length,
+					    DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
+					    DAT_COMPLETION_FLAGS flags, enum dapl_op op)
 {
 	/* The two counters stand apart, or compilers would join them with slow vector code. */
 	ep->counters[dapl_post_counter(op)]++;
@@ -87,8 +87,8 @@ static DAPL_INLINE DAT_RETURN post_looking(struct dapl_ep *ep, DAT_COUNT segment
 		length += segment->segment_length;
 	}
 	if (likely(length <= max_length(ep, op)) && remote_fits(remote, (uint32_t)length, op))
-		return go_ahead(ep, head, (uint32_t)segments, iov, (uint32_t)length, cookie, remote,
-				flags, op);
+		return fill_and_post(ep, head, (uint32_t)segments, iov, (uint32_t)length, cookie,
+				     remote, flags, op);
 unlock:
 	dapl_unlock(&ep->obj.lock);
 	return post_generally(ep, segments, iov, cookie, remote, flags, op);
@@ -148,7 +148,7 @@ static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET
 	    !dapl_shortcut_covers(&ep->shortcuts[op], iov, length) ||
 	    !remote_fits(remote, length, op))
 		return looking[op](ep, 1, iov, cookie, remote, flags);
-	return go_ahead(ep, head, 1, iov, length, cookie, remote, flags, op);
+	return fill_and_post(ep, head, 1, iov, length, cookie, remote, flags, op);
 }
 
 /* Each of the two flags has its own copy of post_one(), in which it is a constant. */
