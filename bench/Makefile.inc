@@ -16,7 +16,7 @@ check_PROGRAMS += bench/signals
 bench_signals_SOURCES = bench/signals.c $(BENCH_RIG)
 bench_signals_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS)
 bench_signals_LDFLAGS = $(BENCH_LINK_FLAGS) -export-dynamic
-bench_signals_LDADD = libdat2.la $(RDMA_LIBS) -ldl
+bench_signals_LDADD = libdat2.la -ldl
 
 check_PROGRAMS += bench/floor bench/scale
 bench_floor_SOURCES = bench/floor.c bench/cpu.h tools/common/report.c tools/datperf/child.c \

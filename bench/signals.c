@@ -26,7 +26,8 @@ static int count_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv
 __attribute__((visibility("default"))) struct ibv_qp *
 ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
-	__typeof__(ibv_create_qp) *const create = dlvsym(RTLD_NEXT, "ibv_create_qp", "IBVERBS_1.1");
+	__typeof__(ibv_create_qp) *const create =
+		dlsym(dlopen("libibverbs.so.1", RTLD_NOW), "ibv_create_qp");
 
 	if (qp_init_attr->sq_sig_all)
 		fatal("the provider asks for every completion");
@@ -61,7 +62,7 @@ int main(int argc, char **argv)
 	}
 	if (posted < WRITES)
 		fatal("the posts were not seen");
-	printf("%u %u\n", signalled, WRITES);
+	printf("%u %d\n", signalled, WRITES);
 	rig_close(&rig);
 	return EXIT_SUCCESS;
 }

@@ -13,9 +13,10 @@
 #define GRACE_IF_LATE (250 * DAPL_MSEC)	   /* it posted its first afterwards */
 
 /*
- * iWARP also has the side that connects speak first, and siw fails a connect if any data arrives
- * before it has read the reply. So there, all requests of the side that accepted wait this long
- * too. A peer on this host shares our load and may need longer, but then its socket shows that.
+ * iWARP also has the side that connects speak first, and a driver on the kernel's TCP fails a
+ * connect if any data arrives before it has read the reply. So there, all requests of the side that
+ * accepted wait this long too. A peer on this host shares our load and may need longer, but then
+ * its socket shows that.
  */
 #define REPLY_TIME (50 * DAPL_MSEC)
 /* By then its connect has failed in any case. */

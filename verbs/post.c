@@ -101,7 +101,7 @@ static DAPL_COLD int request_refused(struct verbs_qp *qp, int error)
 static int post_send(struct verbs_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	if (verbs_has_quirk(qp->qp.hca, QUIRK_POST_RAISES_SIGPIPE))
-		return verbs_siw_post_send(qp->ibv, wr, bad);
+		return verbs_post_send_quietly(qp->ibv, wr, bad);
 	return ibv_post_send(qp->ibv, wr, bad);
 }
 

@@ -5,7 +5,7 @@
 #include "verbs/verbs.h"
 
 /* A program that blocks the signal itself may have one pending, which is not ours to take. */
-int verbs_siw_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+int verbs_post_send_quietly(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	const struct dapl_cancel cancel = dapl_cancel_disable();
 	sigset_t sigpipe, saved;

@@ -327,8 +327,8 @@ int verbs_post_receive(struct verbs_qp *qp, const struct dapl_request *request);
 bool verbs_post_marker(struct verbs_qp *qp);
 bool verbs_qp_signal(struct dapl_qp *base);
 
-/* siw_sigpipe.c */
-int verbs_siw_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+/* For QUIRK_POST_RAISES_SIGPIPE, from the file that is named for its driver. */
+int verbs_post_send_quietly(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 
 /* backlog.c */
 /* Send all requests through one from now on. Returns 0 or an errno. */

@@ -29,7 +29,7 @@ struct dapl_settings {
 	unsigned int shm_direct;
 	unsigned int shm_ptracer;
 	unsigned int spin_us;
-	bool dat_1_2; /* from the adapter's entry, not from a variable */
+	bool dat_1_2;	      /* from the adapter's entry, not from a variable */
 	bool job_spans_hosts; /* by a launcher's variables */
 };
 
