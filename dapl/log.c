@@ -13,12 +13,20 @@
 static atomic_uint log_types = DAPL_LOG_ERROR | DAPL_LOG_WARNING;
 static atomic_uint log_destinations = DAPL_LOG_STDERR;
 static atomic_bool overridden;
+/* Read at each open: on the event thread, that would race with the consumer's setenv(). */
+static atomic_int rank = -1;
 
 void dapl_log_configure(unsigned int types, unsigned int destinations)
 {
 	if (!dapl_load(&overridden))
 		dapl_store(&log_types, types);
 	dapl_store(&log_destinations, destinations);
+	dapl_store(&rank, dat_rank(environ));
+}
+
+int dapl_rank(void)
+{
+	return dapl_load(&rank);
 }
 
 void dapl_log_override(unsigned int types)
@@ -88,7 +96,7 @@ __attribute__((format(printf, 2, 0))) static void emit(int priority, const char 
 
 	vsnprintf(text, sizeof(text), format, args);
 	length = (size_t)snprintf(line, sizeof(line), "dapl-ng[%d]: %s%s", getpid(), text,
-				  dat_stamp().text);
+				  dat_stamp(dapl_rank()).text);
 	if (destinations & DAPL_LOG_SYSLOG)
 		syslog(priority, "%s", line);
 	if (destinations & DAPL_LOG_STDERR) {

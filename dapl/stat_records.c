@@ -2,14 +2,12 @@
 /* What datstat is told of an IA and of each of its objects. It draws the conclusions itself. */
 #include <stdio.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "dapl/conn.h"
 #include "dapl/counters.h"
 #include "dapl/sp.h"
 #include "dapl/srq.h"
 #include "dapl/stat_wire.h"
-#include "dat/stamp.h"
 
 enum {
 	LMRS_PER_RECORD = 256
@@ -57,7 +55,7 @@ void dapl_stat_describe_ia(const struct dapl_ia *ia, struct stat_record *record)
 	record->type = STAT_ADAPTER;
 	out->time = dapl_now();
 	out->memlock_limit = limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX : limit.rlim_cur;
-	out->rank = dat_rank(environ);
+	out->rank = dapl_rank();
 	out->log_types = dapl_log_types();
 	out->link = links[hca->link];
 	out->port = hca->port.number;

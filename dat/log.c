@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include "internal.h"
 #include "stamp.h"
@@ -27,7 +28,7 @@ void dat_log(enum dat_log_type type, const char *format, ...)
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
 
-	stamp = dat_stamp();
+	stamp = dat_stamp(dat_rank(environ));
 	destination = dat_variable_read(VAR_DAT_DBG_DEST).number;
 	if (destination & TO_STDERR)
 		fprintf(stderr, "%s%s\n", message, stamp.text);

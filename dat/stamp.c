@@ -43,9 +43,8 @@ int dat_rank(char *const *environment)
 }
 
 /* The time is UTC, so that the lines of a cluster sort together. */
-struct dat_stamp dat_stamp(void)
+struct dat_stamp dat_stamp(int rank)
 {
-	const int rank = dat_rank(environ);
 	char rank_text[24] = "", seconds[24] = "";
 	struct dat_stamp stamp;
 	struct utsname host;

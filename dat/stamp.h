@@ -14,7 +14,8 @@ struct dat_stamp {
 	char text[160];
 };
 
-struct dat_stamp dat_stamp(void);
+/* A negative @rank is left out. */
+struct dat_stamp dat_stamp(int rank);
 
 /* The rank that a launcher has put in @environment, or -1. */
 int dat_rank(char *const *environment);

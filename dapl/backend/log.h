@@ -26,6 +26,8 @@ void dapl_log_configure(unsigned int types, unsigned int destinations);
 /* For datstat: log these types from now on, whatever a later open reads in the environment. */
 void dapl_log_override(unsigned int types);
 unsigned int dapl_log_types(void);
+/* What the launcher gave this process, or -1. */
+int dapl_rank(void);
 const char *dapl_event_name(DAT_EVENT_NUMBER number);
 
 /* Both keep errno. dapl_print() ignores DAPL_DBG_TYPE: it is for what the consumer asked to see. */
