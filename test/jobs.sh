@@ -53,7 +53,7 @@ job_table() {
 		aarch64-shm   host8   cross  emulated on_system aarch64 registry_suite shm_suites provider_suites
 		ppc64le-shm   host8   cross  emulated on_system ppc64le registry_suite shm_suites provider_suites
 		fuzz          host9   fuzzer  fuzz
-		profile-mlx5  guest6  check  profiled mlx5 rxe profile_tests
+		profile-mlx5  guest6  check  profiled mlx5 rxe profile_tests profiled_suites
 		profile-mlx4  guest6  check  profiled mlx4 rxe particular_cases
 		profile-irdma  guest6  check  profiled irdma rxe particular_cases
 		profile-hfi1  guest6  check  profiled hfi1 rxe particular_cases
@@ -61,8 +61,8 @@ job_table() {
 		profile-bnxt_re  guest6  check  profiled bnxt_re rxe particular_cases
 		profile-qedr  guest6  check  profiled qedr rxe particular_cases
 		profile-iwarp  guest6  check  profiled irdma siw iwarp_cases
-		asan-rxe      guest5  check,asan  sanitized asan rxe short_faults short_race data_suites
-		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites
+		asan-rxe      guest5  check,asan  sanitized asan rxe short_faults short_race data_suites teardown_suites
+		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites teardown_suites
 		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
 		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race
 	TABLE

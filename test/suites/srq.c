@@ -131,8 +131,10 @@ TEST(sends_of_several_eps_wait_for_buffers_except_on_iwarp)
 	DAT_EP_HANDLE first = s->ep;
 
 	NEED_SRQS(s);
-	if (transport_is(s, "iWARP"))
+	if (transport_is(s, "iWARP")) {
+		pair_close(q.p);
 		SKIP("iWARP has no flow control");
+	}
 	for (int i = 0; i < 3; i++) {
 		pair_establish(q.p);
 		OK(post_send(c, 0, 8, i));
