@@ -13,17 +13,20 @@
 #define GRACE_IF_LATE (250 * DAPL_MSEC)	   /* it posted its first afterwards */
 
 /*
- * iWARP also has the side that connects speak first, and a driver on the kernel's TCP fails a
- * connect if any data arrives before it has read the reply. So there, all requests of the side that
- * accepted wait this long too. A peer on this host shares our load and may need longer, but then
+ * A driver on the kernel's TCP takes its socket over only once the reply is sent or read. Data that
+ * comes sooner fails a connect, or stays unread after an accept. So there, all requests wait a
+ * little too. A peer on this host shares our load and may need longer to read the reply, but then
  * its socket shows that.
  */
+#define ACCEPT_TIME (10 * DAPL_MSEC)
 #define REPLY_TIME (50 * DAPL_MSEC)
 /* By then its connect has failed in any case. */
 #define REPLY_LIMIT (10 * DAPL_SEC)
 
-static bool peer_has_reply(const struct cma_id *id, uint64_t age)
+static bool peer_is_receiving(const struct cma_id *id, uint64_t age)
 {
+	if (!id->passive)
+		return age >= ACCEPT_TIME;
 	return age >= REPLY_TIME &&
 	       (age >= REPLY_LIMIT || !cma_peer_is_local(id) || !cma_tcp_peer_has_unread(id));
 }
@@ -42,17 +45,16 @@ static enum dapl_gate_state look(struct dapl_send_gate *gate)
 
 	if (!id->first_send.established)
 		return gate->state;
-	if (gate->state == DAPL_GATE_SHUT && !peer_has_reply(id, age))
+	if (gate->state == DAPL_GATE_SHUT && !peer_is_receiving(id, age))
 		return DAPL_GATE_SHUT;
 	return age < grace(id) ? DAPL_GATE_NO_SENDS : DAPL_GATE_OPEN;
 }
 
 int cma_defer_sends(struct cma_id *id)
 {
-	const bool shut = id->passive && cma_uses_kernel_tcp(id);
-
 	id->first_send = (struct cma_first_send){
-		.gate = { .state = shut ? DAPL_GATE_SHUT : DAPL_GATE_NO_SENDS, .look = look },
+		.gate = { .state = cma_uses_kernel_tcp(id) ? DAPL_GATE_SHUT : DAPL_GATE_NO_SENDS,
+			  .look = look },
 		.had_receives = dapl_conn_has_receives(&id->id),
 	};
 	return cma_hca(id)->ops->qp_defer_sends(id->id.qp, &id->first_send.gate);
