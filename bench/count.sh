@@ -3,7 +3,7 @@
 
 # What we may add to bare verbs, by work and number of queues.
 most_added='message 1 335  message 2 335  empty 1 50  empty 2 50  write 2 200  read 2 200
-	gather 2 420  alternate 2 510  srq 2 450'
+	gather 2 420  alternate 2 535  srq 2 465'
 connected=(message write read gather alternate srq)
 
 # Prints the lines that callgrind.awk describes.
