@@ -60,11 +60,22 @@ bool dapl_address_is_wildcard(const union dapl_address *address)
 	return dapl_address_same_host(address, &wildcard);
 }
 
+bool dapl_address_is_qp(const union dapl_address *address)
+{
+	return address->any.sa_family == AF_INET6 && dapl_is_lid(dapl_address_lid(address)) &&
+	       dapl_is_qp_number(dapl_address_qp_number(address));
+}
+
 struct dapl_address_text dapl_address_format(const union dapl_address *address)
 {
 	struct dapl_address_text out = { "" };
 	size_t length;
 
+	if (dapl_address_is_qp(address)) {
+		snprintf(out.text, sizeof(out.text), "LID %u QP %u", dapl_address_lid(address),
+			 dapl_address_qp_number(address));
+		return out;
+	}
 	if (address->any.sa_family == AF_INET6)
 		inet_ntop(AF_INET6, &address->v6.sin6_addr, out.text, sizeof(out.text));
 	else

@@ -33,9 +33,9 @@ static void keep_data(struct dapl_conn *conn, struct dapl_private_data data)
 }
 
 /* A record for the same request as @model's. */
-static struct dapl_conn *attempt_new(const struct dapl_conn *model)
+static struct dapl_conn *attempt_new(struct dapl_cm *cm, const struct dapl_conn *model)
 {
-	struct dapl_conn *conn = dapl_conn_new(model->cm, DAPL_CONN_PAUSED);
+	struct dapl_conn *conn = dapl_conn_new(cm, DAPL_CONN_PAUSED);
 
 	if (!conn)
 		return NULL;
@@ -68,12 +68,11 @@ static void send_request(struct dapl_conn *conn)
 DAT_RETURN dapl_conn_connect(struct dapl_cm *cm, struct dapl_ep *ep,
 			     const struct dapl_conn_param *param, uint64_t deadline)
 {
-	const struct dapl_conn model = { .cm = cm,
-					 .deadline = deadline,
+	const struct dapl_conn model = { .deadline = deadline,
 					 .remote = ep->remote,
 					 .qualifier = ep->remote_qualifier,
 					 .param = *param };
-	struct dapl_conn *conn = attempt_new(&model);
+	struct dapl_conn *conn = attempt_new(cm, &model);
 	DAT_RETURN ret;
 
 	if (!conn)
@@ -88,17 +87,30 @@ DAT_RETURN dapl_conn_connect(struct dapl_cm *cm, struct dapl_ep *ep,
 	return DAT_SUCCESS;
 }
 
+/* The peer may know only the adapter's second manager, which then gets one try. */
+static struct dapl_cm *last_resort(const struct dapl_conn *conn)
+{
+	struct dapl_cm *cm = conn->adapter->cms[1];
+
+	if (!conn->id->next_manager_may_reach || conn->adapter->cm_count < 2 || cm == conn->cm ||
+	    conn->param.data.size > (size_t)cm->max_private_data ||
+	    (conn->ep->ud && !cm->datagrams))
+		return NULL;
+	return cm;
+}
+
 /*
  * Programs announce a qualifier and only then listen on it, as NetPIPE does. A refused QP may have
  * been flushed, so the next try has a record of its own, and gets the same receives.
  */
 void dapl_on_no_listener(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
-	const uint64_t pause = conn->cm->first_pause << conn->tries;
+	struct dapl_cm *cm = conn->tries < conn->cm->retries ? conn->cm : last_resort(conn);
+	const uint64_t pause = cm == conn->cm ? cm->first_pause << conn->tries : 0;
 	struct dapl_ep *ep = conn->ep;
 	struct dapl_conn *next;
 
-	next = conn->tries < conn->cm->retries ? attempt_new(conn) : NULL;
+	next = cm ? attempt_new(cm, conn) : NULL;
 	if (!next) {
 		dapl_on_connect_failed(conn, event);
 		return;
@@ -192,8 +204,10 @@ void dapl_on_established(struct dapl_conn *conn, const struct dapl_cm_event *eve
 	struct dapl_private_data data = event->data;
 	struct dapl_ep *ep = conn->ep;
 
-	if (!passive)
+	if (!passive) {
+		ep->remote = conn->id->remote;
 		ep->local_qualifier = conn->id->local_qualifier;
+	}
 	ep->obj.ia->counters[passive ? DCNT_IA_CM_PASSIVE_EST : DCNT_IA_CM_ACTIVE_EST]++;
 	if (ep->ud) {
 		dapl_ud_resolved(conn, event->data);

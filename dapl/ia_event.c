@@ -71,6 +71,8 @@ void dapl_report_hca_event(struct dapl_hca *hca, enum dapl_hca_event event)
 		port_changed(ia, event == DAPL_HCA_PORT_UP);
 		break;
 	case DAPL_HCA_ADDRESS_CHANGED:
+		if (dapl_ia_cm(ia)->ops->address_changed)
+			dapl_ia_cm(ia)->ops->address_changed(dapl_ia_cm(ia));
 		dapl_warn(
 			"the address of port %u of %s has changed or moved: connect again if transfers fail",
 			hca->port.number, hca->port.device);

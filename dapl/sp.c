@@ -16,13 +16,24 @@ static void unlisten(struct dapl_sp *sp)
 	}
 }
 
+static bool qualifier_is_the_cause(DAT_RETURN ret)
+{
+	return DAT_GET_TYPE(ret) == DAT_CONN_QUAL_IN_USE ||
+	       DAT_GET_TYPE(ret) == DAT_CONN_QUAL_UNAVAILABLE;
+}
+
+/* Only the adapter's own manager says whether a qualifier that the consumer names is free. */
 static DAT_RETURN listen_once(struct dapl_sp *sp, const struct dapl_adapter *adapter,
 			      DAT_CONN_QUAL qualifier)
 {
+	const bool named = qualifier;
+
 	for (unsigned int i = 0; i < adapter->cm_count; i++) {
 		struct dapl_cm *cm = adapter->cms[i];
 		const DAT_RETURN ret = cm->ops->listen(cm, qualifier, &sp->listeners[i]);
 
+		if (i && named && qualifier_is_the_cause(ret))
+			break;
 		if (ret) {
 			unlisten(sp);
 			return ret;

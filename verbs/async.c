@@ -115,17 +115,18 @@ static void check_address(struct verbs_hca *hca)
 {
 	struct dapl_hca *base = &hca->hca;
 	struct ibv_port_attr port;
-	bool lost;
+	bool lost, changed;
 
 	if (!base->port_active || base->link == DAPL_LINK_IWARP ||
 	    ibv_query_port(base->verbs, (uint8_t)base->port.number, &port) ||
 	    port.state != IBV_PORT_ACTIVE)
 		return;
 	lost = !port_has_gid(base, port.gid_tbl_len);
-	if ((lost && !hca->gid_lost) || (base->lid && port.lid != base->lid))
-		dapl_report_hca_event(base, DAPL_HCA_ADDRESS_CHANGED);
+	changed = (lost && !hca->gid_lost) || (base->lid && port.lid != base->lid);
 	hca->gid_lost = lost;
 	base->lid = port.lid;
+	if (changed)
+		dapl_report_hca_event(base, DAPL_HCA_ADDRESS_CHANGED);
 }
 
 void verbs_report_news(struct dapl_job *job)

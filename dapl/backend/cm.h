@@ -54,6 +54,8 @@ struct dapl_cm_id {
 	union dapl_address remote;
 	DAT_CONN_QUAL remote_qualifier;
 	DAT_CONN_QUAL local_qualifier; /* on the side that connects, by DAPL_CM_ESTABLISHED */
+	/* By DAPL_CM_NO_LISTENER: the adapter's second manager could reach @remote as it is. */
+	bool next_manager_may_reach;
 	/* id_destroy() would block now. The manager sends an event once it has cleared this. */
 	bool parked;
 	/*
@@ -114,6 +116,8 @@ struct dapl_cm_ops {
 	void (*close)(struct dapl_cm *cm);
 	/* In the child of a fork(): close the child's descriptors, and tell no peer. */
 	void (*abandon)(struct dapl_cm *cm);
+	/* Optional: the port has a new LID, or has lost its GID. */
+	void (*address_changed)(struct dapl_cm *cm);
 
 	/* Qualifier 0 is any free one. One that is taken gives a bare DAT_CONN_QUAL_IN_USE. */
 	DAT_RETURN(*listen)
@@ -155,6 +159,8 @@ struct dapl_cm_ops {
 };
 
 extern const struct dapl_cm_ops cma_cm_ops;
+extern const struct dapl_cm_ops scm_cm_ops;
+extern const struct dapl_cm_ops ucm_cm_ops;
 extern const struct dapl_cm_ops shm_cm_ops;
 
 /* With no lock: find the RDMA port that has the IP @address. DAPL_ABSENT, quietly, if none has. */
