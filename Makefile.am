@@ -21,6 +21,8 @@ include dat/v1/Makefile.inc
 include dapl/Makefile.inc
 include verbs/Makefile.inc
 include openib_cma/Makefile.inc
+include openib_scm/Makefile.inc
+include openib_ucm/Makefile.inc
 include shm/Makefile.inc
 include dat/stubs/Makefile.inc
 include tools/Makefile.inc

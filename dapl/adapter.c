@@ -27,6 +27,11 @@ static const struct row {
 	const struct dapl_cm_ops *managers[DAPL_MAX_MANAGERS];
 } rows[] = {
 	{ ANY_LINE, FABRIC_SHM, &shm_device_ops, { &shm_cm_ops } },
+	{ LINE(UCM), FABRIC_INFINIBAND, &verbs_device_ops, { &ucm_cm_ops, &cma_cm_ops } },
+	{ LINE(SCM) | LINE(UCM),
+	  FABRIC_INFINIBAND | FABRIC_ROCE,
+	  &verbs_device_ops,
+	  { &scm_cm_ops, &cma_cm_ops } },
 	{ ANY_LINE, FABRIC_RDMA, &verbs_device_ops, { &cma_cm_ops } },
 };
 

@@ -41,7 +41,7 @@ const struct dat_variable dat_variables[DAT_VARIABLES] = {
 	ROW(DAPL_ACK_RETRY, NUMBER, 7, 0, 7,
 	    "InfiniBand, RoCE: resends of a packet that is not acknowledged"),
 	ROW(DAPL_ACK_TIMER, NUMBER, 0, 0, 31,
-	    "InfiniBand, RoCE: wait 4.096 us * 2^N for an acknowledgement. 0 takes the route's value"),
+	    "InfiniBand, RoCE: wait 4.096 us * 2^N for an acknowledgement. 0 takes the route's value, or on scm and ucm 20"),
 	ROW(DAPL_RNR_RETRY, NUMBER, 7, 0, 7,
 	    "InfiniBand, RoCE: resends while the peer has no receive posted. 7 means no limit"),
 	ROW(DAPL_RNR_TIMER, NUMBER, 12, 0, 31,
@@ -51,7 +51,49 @@ const struct dat_variable dat_variables[DAT_VARIABLES] = {
 	ROW(DAPL_WR_MAX, NUMBER, 32768, 1, 32768,
 	    "Lowers an adapter's limit on the depth of an endpoint's queues"),
 	ROW(DAPL_IB_MTU, NUMBER, 0, 0, 4096,
-	    "The MTU that an adapter reports, which changes nothing on the wire. 0 takes the port's"),
+	    "The MTU that an adapter reports. On scm and ucm it also limits a path's. 0 takes the port's"),
+	ROW(DAPL_IB_SL, NUMBER, 0, 0, 15, "scm, ucm: the service level"),
+	ROW(DAPL_IB_PKEY, MASK, 0, 0, 0xffff,
+	    "scm, ucm: the partition for data, in which the port must be. 0 takes the port's "
+	    "first"),
+	ROW(DAPL_IB_GID_INDEX, NUMBER, 0, 0, 255,
+	    "scm, ucm: which of the port's GIDs to send from. On RoCE it chooses the version and "
+	    "the address, and both ends need the same kind"),
+	ROW(DAPL_GLOBAL_ROUTING, NUMBER, 0, 0, 1,
+	    "scm, ucm: 1 gives data on InfiniBand a global route header, as it always has on RoCE"),
+	ROW(DAPL_HOP_LIMIT, NUMBER, 255, 0, 255,
+	    "scm, ucm: the hop limit in a global route header"),
+	ROW(DAPL_TCLASS, NUMBER, 0, 0, 255,
+	    "scm, ucm: the traffic class in a global route header. 0 leaves it to DAPL_CM_TOS"),
+	ROW(DAPL_SCM_NETDEV, NAME, 0, 0, 0,
+	    "scm: the network interface whose IPv4 address the adapter reports"),
+	ROW(DAPL_UCM_REP_TIME, NUMBER, 0, 0, 3600000,
+	    "ucm: milliseconds before a request is first resent. 0 takes 800, or 16000 in a large"
+	    " job"),
+	ROW(DAPL_UCM_RTU_TIME, NUMBER, 0, 0, 3600000,
+	    "ucm: milliseconds before an accept is first resent. 0 takes 800, or 16000 in a large"
+	    " job"),
+	ROW(DAPL_UCM_RETRY, NUMBER, 10, 1, 255,
+	    "ucm: how often a request or an accept is sent in all. The time since the first send "
+	    "doubles with each"),
+	ROW(DAPL_UCM_DREP_TIME, NUMBER, 0, 0, 3600000,
+	    "ucm: milliseconds before a disconnect is first resent. 0 takes 200, or 400 in a "
+	    "large job"),
+	ROW(DAPL_UCM_DREQ_RETRY, NUMBER, 9, 0, 255,
+	    "ucm: resends of a disconnect. A graceful one waits for the peer until the last, so 0"
+	    " never waits"),
+	ROW(DAPL_UCM_WAIT_TIME, NUMBER, 60000, 0, 3600000,
+	    "ucm: milliseconds for which a handshake or a connection that has ended still answers"
+	    " and resends"),
+	ROW(DAPL_UCM_QP_SIZE, NUMBER, 0, 0, 32768,
+	    "ucm: handshake messages that can wait to be read, at 256 locked bytes each. 0 takes "
+	    "500, or 5000 in a large job"),
+	ROW(DAPL_NETWORK_PROCESS_NUM, NUMBER, 0, 0, INT_MAX,
+	    "ucm: the processes of the job. 0 takes DAPL_NETWORK_NODES times DAPL_NETWORK_PPN"),
+	ROW(DAPL_NETWORK_NODES, NUMBER, 32, 0, INT_MAX, "ucm: the hosts of the job"),
+	ROW(DAPL_NETWORK_PPN, NUMBER, 32, 0, INT_MAX, "ucm: its processes on each host"),
+	ROW(DAPL_NETWORK_TRESHOLD, NUMBER, 1024, 0, INT_MAX,
+	    "ucm: a job of more processes than this is large. The name is spelt as in dapl 2.1"),
 	ROW(DAPL_OUTAGE_LIMIT, NUMBER, 600, 0, 31536000,
 	    "RDMA: seconds for which a port may be down before its idle connections end"),
 	ROW(DAPL_QUIRKS, NUMBER, 1, 0, 1,
@@ -76,7 +118,7 @@ struct dat_value dat_variable_read(enum dat_variable_id id)
 
 	if (!text || !*text)
 		return (struct dat_value){ DAT_VALUE_DEFAULT, NULL, variable->preset };
-	if (variable->type == DAT_VARIABLE_PATH)
+	if (dat_variable_is_text(variable))
 		return value;
 
 	number = strtoll(text, &end, 0);

@@ -3,6 +3,8 @@
 #ifndef DAT_VARIABLES_H
 #define DAT_VARIABLES_H
 
+#include <stdbool.h>
+
 enum dat_variable_id {
 	VAR_DAT_OVERRIDE,
 	VAR_DAT_FIND_PORTS,
@@ -24,6 +26,24 @@ enum dat_variable_id {
 	VAR_DAPL_MAX_INLINE,
 	VAR_DAPL_WR_MAX,
 	VAR_DAPL_IB_MTU,
+	VAR_DAPL_IB_SL,
+	VAR_DAPL_IB_PKEY,
+	VAR_DAPL_IB_GID_INDEX,
+	VAR_DAPL_GLOBAL_ROUTING,
+	VAR_DAPL_HOP_LIMIT,
+	VAR_DAPL_TCLASS,
+	VAR_DAPL_SCM_NETDEV,
+	VAR_DAPL_UCM_REP_TIME,
+	VAR_DAPL_UCM_RTU_TIME,
+	VAR_DAPL_UCM_RETRY,
+	VAR_DAPL_UCM_DREP_TIME,
+	VAR_DAPL_UCM_DREQ_RETRY,
+	VAR_DAPL_UCM_WAIT_TIME,
+	VAR_DAPL_UCM_QP_SIZE,
+	VAR_DAPL_NETWORK_PROCESS_NUM,
+	VAR_DAPL_NETWORK_NODES,
+	VAR_DAPL_NETWORK_PPN,
+	VAR_DAPL_NETWORK_TRESHOLD,
 	VAR_DAPL_OUTAGE_LIMIT,
 	VAR_DAPL_QUIRKS,
 	VAR_DAPL_SHM_DIRECT,
@@ -36,6 +56,7 @@ enum dat_variable_type {
 	DAT_VARIABLE_NUMBER, /* clamped to its range */
 	DAT_VARIABLE_MASK,   /* loses the bits that max lacks */
 	DAT_VARIABLE_PATH,
+	DAT_VARIABLE_NAME,
 };
 
 struct dat_variable {
@@ -44,6 +65,11 @@ struct dat_variable {
 	unsigned int preset, min, max;
 	const char *meaning;
 };
+
+static inline bool dat_variable_is_text(const struct dat_variable *variable)
+{
+	return variable->type == DAT_VARIABLE_PATH || variable->type == DAT_VARIABLE_NAME;
+}
 
 enum dat_value_source {
 	DAT_VALUE_DEFAULT,

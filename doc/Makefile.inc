@@ -3,7 +3,7 @@ EXTRA_DIST += README.md
 dist_doc_DATA = doc/architecture.md doc/backends.md
 dist_doc_DATA += doc/shm.md doc/testing.md
 dist_doc_DATA += doc/teardown.md
-dist_doc_DATA += doc/features.md
+dist_doc_DATA += doc/features.md doc/managers.md
 dist_doc_DATA += doc/contributing.md doc/migrating.md doc/mpi.md doc/soft-rdma.md
 dist_doc_DATA += doc/troubleshooting.md
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: address, route, request, and the peer's answer. */
-#include <netinet/ip.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -107,25 +106,12 @@ enum dapl_cm_event_type cma_send_request(struct cma_id *id)
 	return error ? cma_connect_failed(id, "connecting", error) : DAPL_CM_NOTHING;
 }
 
-/* The service classes of RFC 4594. */
-static uint8_t type_of_service(DAT_QOS qos)
-{
-	if (qos & DAT_QOS_PREMIUM)
-		return IPTOS_DSCP_EF;
-	if (qos & DAT_QOS_LOW_LATENCY)
-		return IPTOS_DSCP_AF21;
-	if (qos & DAT_QOS_HIGH_THROUGHPUT)
-		return IPTOS_DSCP_AF11;
-	return qos ? IPTOS_CLASS_CS1 : 0;
-}
-
-/* The site's setting wins over the program's wish: it may name the only lossless class. */
 enum dapl_cm_event_type cma_connect(struct dapl_cm_id *base, const struct dapl_conn_param *param)
 {
 	struct cma_id *id = to_id(base);
 	const struct dapl_hca *hca = cma_hca(id);
 
-	id->tos = hca->settings.tos ? (uint8_t)hca->settings.tos : type_of_service(param->qos);
+	id->tos = dapl_type_of_service(&hca->settings, param->qos);
 	id->worker = (struct dapl_worker){ .control = hca->control,
 					   .call = worker_call,
 					   .done = worker_done };

@@ -23,6 +23,20 @@ struct dapl_settings {
 	unsigned int max_inline;
 	unsigned int max_depth;
 	unsigned int mtu;
+	unsigned int service_level;
+	unsigned int pkey;
+	unsigned int gid_index;
+	unsigned int global_routing;
+	unsigned int hop_limit;
+	unsigned int traffic_class;
+	char scm_netdev[64];
+	unsigned int ucm_rep_ms;
+	unsigned int ucm_rtu_ms;
+	unsigned int ucm_sends; /* of a REQ or a REP, in all */
+	unsigned int ucm_drep_ms;
+	unsigned int ucm_dreq_retries;
+	unsigned int ucm_wait_ms;
+	unsigned int ucm_receives;
 	unsigned int outage_limit; /* in seconds */
 	unsigned int quirks;
 	unsigned int stat;
@@ -34,5 +48,7 @@ struct dapl_settings {
 };
 
 void dapl_settings_read(struct dapl_settings *settings);
+/* The IP type of service for a connection, by the service classes of RFC 4594. */
+uint8_t dapl_type_of_service(const struct dapl_settings *settings, DAT_QOS qos);
 
 #endif

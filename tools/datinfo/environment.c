@@ -28,6 +28,7 @@ static void put_variable(struct output *out, const struct dat_variable *variable
 		[DAT_VARIABLE_NUMBER] = "number",
 		[DAT_VARIABLE_MASK] = "mask",
 		[DAT_VARIABLE_PATH] = "path",
+		[DAT_VARIABLE_NAME] = "name",
 	};
 	static const char *const sources[] = {
 		[DAT_VALUE_DEFAULT] = "default",
@@ -41,7 +42,7 @@ static void put_variable(struct output *out, const struct dat_variable *variable
 	put_text(out, "type", types[variable->type]);
 	put_text(out, "source", sources[value->source]);
 	put_text(out, "text", value->text ? value->text : "");
-	if (variable->type != DAT_VARIABLE_PATH) {
+	if (!dat_variable_is_text(variable)) {
 		put_number(out, "value", value->number);
 		put_number(out, "default", variable->preset);
 		put_number(out, "min", variable->min);
@@ -59,7 +60,7 @@ static void print_variable(const struct output *out, const struct dat_variable *
 	const struct number_text max = format_number(variable, variable->max);
 	const char *name = variable->name;
 
-	if (variable->type == DAT_VARIABLE_PATH)
+	if (dat_variable_is_text(variable))
 		print_line(out, "%s%s%s", name, value->text ? "=" : " is unset",
 			   value->text ? value->text : "");
 	else if (value->source == DAT_VALUE_DEFAULT)
