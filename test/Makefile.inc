@@ -4,6 +4,7 @@ include test/suites/Makefile.inc
 include test/shm/Makefile.inc
 include test/stress/Makefile.inc
 include test/profiles/Makefile.inc
+include test/managers/Makefile.inc
 include test/unload/Makefile.inc
 include test/fuzz/Makefile.inc
 include test/cable/Makefile.inc

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What lid.c has seen, for a test that links it. */
+#ifndef TEST_LID_H
+#define TEST_LID_H
+
+#include <infiniband/verbs.h>
+
+enum {
+	LID_MAX_MESSAGE = 216
+};
+
+enum lid_fate {
+	LID_LOST,
+	LID_DOUBLED,
+	LID_HELD,
+	LID_FATES
+};
+
+struct lid_log {
+	/* What the newest reliable QP was asked for, before a LID became a route. */
+	struct ibv_qp_attr rtr;
+	struct ibv_qp_attr rts;
+	struct ibv_qp *handshake_qp; /* the newest */
+	_Atomic unsigned int fates[LID_FATES];
+};
+
+extern struct lid_log lid_log;
+
+#endif
