@@ -10,6 +10,7 @@ libdaplofa_la_SOURCES += \
 	shm/device.h \
 	shm/direct.c \
 	shm/doorbell.c \
+	shm/execute.c \
 	shm/host.c \
 	shm/id.c \
 	shm/inspect.c \
@@ -22,7 +23,9 @@ libdaplofa_la_SOURCES += \
 	shm/qp.h \
 	shm/receiver.c \
 	shm/revoke.c \
+	shm/route.c \
 	shm/sender.c \
+	shm/share.c \
 	shm/socket.c \
 	shm/srq.c \
 	shm/wire.h

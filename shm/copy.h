@@ -12,19 +12,54 @@ enum {
 	SHM_TAIL = 8
 };
 
+enum {
+	SHM_CACHE_LINE = 64
+};
+
+static DAPL_INLINE void shm_prefetch_for_writing(const void *address)
+{
+#ifdef __x86_64__
+	/* Compilers emit this only when told that the processor has it. The others ignore it. */
+	__asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
+/* As memcpy(), with no call for the sizes that are most common in a slot. */
+static DAPL_INLINE void shm_copy_short(uint8_t *to, const uint8_t *from, size_t size)
+{
+	if (size - 8 <= 8) {
+		memcpy(to, from, 8);
+		memcpy(to + size - 8, from + size - 8, 8);
+	} else if (size - 16 <= 16) {
+		memcpy(to, from, 16);
+		memcpy(to + size - 16, from + size - 16, 16);
+	} else if (size - 32 <= 32) {
+		memcpy(to, from, 32);
+		memcpy(to + size - 32, from + size - 32, 32);
+	} else if (size) {
+		memcpy(to, from, size);
+	}
+}
+
 void shm_place_slow(uint8_t *to, const uint8_t *from, size_t size);
 
 /* As memcpy(), but the tail lands last, and once. */
 static DAPL_INLINE void shm_place(uint64_t address, const uint8_t *from, size_t size)
 {
+	uint8_t *to = (uint8_t *)(uintptr_t)address;
 	uint64_t word;
+	const size_t body = size - sizeof(word);
 
-	if (size != sizeof(word) || address % sizeof(word)) {
-		shm_place_slow((uint8_t *)(uintptr_t)address, from, size);
+	if (size < sizeof(word) || (address + size) % sizeof(word)) {
+		shm_place_slow(to, from, size);
 		return;
 	}
-	memcpy(&word, from, sizeof(word));
-	dapl_store_release((_Atomic uint64_t *)(uintptr_t)address, word);
+	if (body)
+		shm_copy_short(to, from, body);
+	memcpy(&word, from + body, sizeof(word));
+	dapl_store_release((_Atomic uint64_t *)(void *)(to + body), word);
 }
 
 /* The segment that holds byte @position of the segments, which becomes the offset in it. */

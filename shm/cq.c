@@ -141,8 +141,10 @@ static bool poll_for_consumer(struct dapl_cq *base)
 	const unsigned int done = poll_queues(cq, false);
 	const bool reported = cq->reported;
 
-	if (!done)
+	if (!done) {
+		shm_cq_note_empty_poll(cq);
 		return false;
+	}
 	dapl_store(&cq->progress, dapl_load(&cq->progress) + done);
 	cq->reported = false;
 	return reported;
@@ -307,7 +309,7 @@ DAT_RETURN shm_cq_create(struct dapl_hca *base, uint32_t length, struct dapl_cq 
 		return dapl_no_memory("create an EVD");
 	cq->cq = (struct dapl_cq){ .poll = poll_for_consumer,
 				   .drain = drain,
-				   .dequeue = dapl_dequeue_polling,
+				   .dequeue = shm_dequeue,
 				   .spin = base->settings.spin_us * DAPL_USEC };
 	cq->hca = hca;
 	cq->index = hca->first_free_cq;

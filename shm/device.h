@@ -3,6 +3,8 @@
 #ifndef SHM_DEVICE_H
 #define SHM_DEVICE_H
 
+#include <limits.h>
+
 #include "dapl/backend/report.h"
 #include "shm/wire.h"
 
@@ -10,6 +12,10 @@ enum {
 	/* The most that one system call copies, and what one poll may copy before it returns. */
 	SHM_PIECE = 512 * 1024,
 	SHM_POLL_SET = 8,
+	/* Above this for each segment, one direct copy is faster than two of our own. */
+	SHM_PULL_ABOVE = 16 * 1024,
+	/* Less than this is not worth a system call of its own at the other end. */
+	SHM_MIN_SHARE = 32 * 1024,
 };
 
 /* The adapter's own table of keys, which no peer can write. */
@@ -68,6 +74,7 @@ struct shm_cq {
 	struct shm_doorbell *doorbell;
 	uint32_t copied; /* bytes, in this poll or else in the last one */
 	bool reported;	 /* a completion, since the consumer last polled */
+	bool overdue; /* this poll is the timer's, which has found that the consumer's have ended */
 	uint32_t poll_set_size;
 	_Atomic uint32_t progress; /* what the consumer's own polls got done */
 	struct shm_queue *poll_set[SHM_POLL_SET];
@@ -146,6 +153,25 @@ static DAPL_INLINE bool shm_key_in_force(const struct shm_key *table, uint32_t k
 	return atomic_load(&table[key % SHM_KEYS].key) == key;
 }
 
+/*
+ * Keep a free of @key from returning, and say if it is in force. Either way it needs an unref.
+ * Pairs with key_retire(): we see that the key is gone, or it sees our reference.
+ */
+static DAPL_INLINE bool shm_key_ref(struct shm_key_table *table, uint32_t key)
+{
+	atomic_fetch_add(&table->uses[key % SHM_KEYS].refs, 1);
+	return shm_key_in_force(table->keys, key);
+}
+
+static DAPL_INLINE void shm_key_unref(struct shm_key_table *table, uint32_t key)
+{
+	atomic_uint *refs = &table->uses[key % SHM_KEYS].refs;
+
+	atomic_fetch_sub(refs, 1);
+	if (unlikely(!shm_key_in_force(table->keys, key)))
+		dapl_futex_wake(refs, INT_MAX);
+}
+
 /* srq.c */
 DAT_RETURN shm_srq_create(struct dapl_pd *pd, uint32_t depth, uint32_t max_segments,
 			  struct dapl_backend_srq **out);
@@ -173,12 +199,23 @@ static inline bool shm_cq_may_copy(const struct shm_cq *cq)
 	return cq->copied < SHM_PIECE;
 }
 
+static DAPL_INLINE void shm_cq_note_empty_poll(const struct shm_cq *cq)
+{
+	dapl_store(&cq->doorbell->empty_polls, dapl_load(&cq->doorbell->empty_polls) + 1);
+}
+
+/* receiver.c: a CQ's dequeue(), which is quick with no news, and with one plain message. */
+DAT_RETURN shm_dequeue(struct dapl_cq *base, DAT_EVENT *event);
+
 /* doorbell.c */
 void shm_doorbell_init(struct shm_cq *cq);
 void shm_doorbell_mark(struct shm_doorbells *doorbells, struct shm_doorbell *doorbell,
 		       uint32_t bit);
 /* On the event thread: collect for the consumer, unless it is polling. */
 void shm_cq_service(struct shm_cq *cq);
+/* On the event thread: take a peer's word that the consumer is polling. False if that is no news.
+ */
+bool shm_cq_leave_to_consumer(struct shm_cq *cq);
 /* With the CQ's lock: have the waiter or the event thread poll again. */
 void shm_cq_reschedule(struct shm_cq *cq);
 DAT_RETURN shm_cq_watch(struct dapl_cq *base, bool watch);

@@ -94,6 +94,8 @@ static void next_piece(const struct shm_qp *qp, const struct shm_transfer *trans
 	const DAT_LMR_TRIPLET *segment = shm_segment_at(transfer->remote, &offset);
 	uint32_t to = from + MIN(segment->segment_length - offset, (uint32_t)SHM_PIECE);
 
+	if (transfer->end)
+		to = MIN(to, transfer->end);
 	piece->count = 0;
 	to = transfer->write ? lay_out_write(piece, transfer, from, to) :
 			       lay_out_read(piece, transfer, progress, to);
@@ -168,7 +170,6 @@ enum shm_copy_result shm_copy_piece(struct shm_qp *qp, const struct shm_transfer
 {
 	struct shm_copy *copy = &qp->channel.rings->copy[qp->channel.role][transfer->queue];
 	atomic_bool *possible = transfer->write ? &qp->writes_directly : &qp->reads_directly;
-	const uint32_t body = body_length(transfer);
 	struct piece piece;
 	int error;
 
@@ -189,9 +190,14 @@ enum shm_copy_result shm_copy_piece(struct shm_qp *qp, const struct shm_transfer
 		return SHM_COPY_REFUSED;
 	}
 	progress->position += (uint32_t)piece.remote.iov_len;
-	if (!transfer->write && progress->position == transfer->length)
-		shm_scatter(transfer->local, body, progress->tail, transfer->length - body);
 	return SHM_COPY_OK;
+}
+
+void shm_land_tail(const struct shm_transfer *transfer, const struct shm_progress *progress)
+{
+	const uint32_t body = body_length(transfer);
+
+	shm_scatter(transfer->local, body, progress->tail, transfer->length - body);
 }
 
 /* Is the thread that the peer names one of its own? Seen from another pid namespace, it is not. */

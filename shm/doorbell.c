@@ -110,20 +110,39 @@ static void poll_check_expired(struct dapl_timer *timer)
 		return;
 	}
 	dapl_cq_lock(&cq->cq);
+	cq->overdue = true;
 	collect_on_thread(cq);
+	cq->overdue = false;
 	dapl_cq_unlock(&cq->cq);
+}
+
+/* The timer then stands in for the peers' wake-ups. */
+static void leave_to_consumer(struct shm_cq *cq)
+{
+	arm(cq, 0, SHM_ARMED_IF_URGENT);
+	start_poll_check(cq);
+}
+
+bool shm_cq_leave_to_consumer(struct shm_cq *cq)
+{
+	bool news;
+
+	dapl_cq_lock(&cq->cq);
+	news = (cq->armed & SHM_ARMED_ANY) == SHM_ARMED_IF_URGENT;
+	if (news)
+		leave_to_consumer(cq);
+	dapl_cq_unlock(&cq->cq);
+	return news;
 }
 
 void shm_cq_service(struct shm_cq *cq)
 {
 	dapl_cq_lock(&cq->cq);
 	if ((cq->armed & SHM_ARMED_ALWAYS) || atomic_load(&cq->doorbell->armed) != cq->armed ||
-	    dapl_load(&cq->progress) - cq->progress_seen < MIN_POLLING_PROGRESS) {
+	    dapl_load(&cq->progress) - cq->progress_seen < MIN_POLLING_PROGRESS)
 		collect_on_thread(cq);
-	} else {
-		arm(cq, 0, SHM_ARMED_IF_URGENT);
-		start_poll_check(cq);
-	}
+	else
+		leave_to_consumer(cq);
 	dapl_cq_unlock(&cq->cq);
 }
 

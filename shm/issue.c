@@ -5,12 +5,8 @@
 #include "shm/qp.h"
 
 enum {
-	/* Above this for each segment, one direct copy is faster than two of our own. */
-	PULL_ABOVE = 16 * 1024,
 	/* Small enough that both ends copy at once. */
 	CHUNK = 32 * 1024,
-	/* Light traffic stays within this much of the bulk area, which is never given back. */
-	RESIDENT_BULK = 8 * 1024,
 	BULK_ALIGNMENT = 64,
 };
 
@@ -122,15 +118,15 @@ void shm_sender_take_acks(struct shm_qp *qp)
 	dapl_store_release(&tx->ack_seen, ack);
 }
 
-/* Find @size bytes in a row, and start again from the front whenever the area is empty. */
-static bool claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset)
+/* This starts again from the front whenever the area is empty. */
+bool shm_claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset)
 {
 	struct shm_sender *tx = &qp->tx;
 	uint32_t start = tx->bulk_head;
 
 	size = roundup(size, (uint32_t)BULK_ALIGNMENT);
 	if (start % SHM_BULK + size > SHM_BULK ||
-	    (tx->head == tx->tail && start % SHM_BULK + size > RESIDENT_BULK))
+	    (tx->head == tx->tail && start % SHM_BULK + size > SHM_RESIDENT_BULK))
 		start = roundup(start, (uint32_t)SHM_BULK);
 	if (tx->head == tx->tail)
 		tx->bulk_tail = start;
@@ -139,7 +135,7 @@ static bool claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset)
 	tx->bulk_head = start + size;
 	*offset = start % SHM_BULK;
 
-	if (*offset + size > RESIDENT_BULK) {
+	if (*offset + size > SHM_RESIDENT_BULK) {
 		tx->bulk_used = true;
 		if (!tx->bulk_dirty) {
 			tx->bulk_dirty = true;
@@ -154,9 +150,9 @@ static bool goes_by_pull(const struct shm_qp *qp, const struct dapl_request *req
 {
 	const struct shm_sender *tx = &qp->tx;
 
-	return request->length > PULL_ABOVE * request->segments && !dapl_op_fetches(request->op) &&
-	       !tx->position && !tx->rewound && qp->qp.hca->settings.shm_direct &&
-	       dapl_load(&tx->ring->can_pull);
+	return request->length > SHM_PULL_ABOVE * request->segments &&
+	       !dapl_op_fetches(request->op) && !tx->position && !tx->rewound &&
+	       qp->qp.hca->settings.shm_direct && dapl_load(&tx->ring->can_pull);
 }
 
 static void describe(struct shm_slot *slot, const struct dapl_request *request,
@@ -206,12 +202,14 @@ static bool fill_slot(struct shm_qp *qp, const struct dapl_request *request)
 		.position = tx->position,
 		.seq = tx->issued,
 	};
+	struct shm_slot *slot;
 
 	if (sent.pull)
 		sent.size = request->segments * (uint32_t)sizeof(*request->iov);
 	if (tx->head - tx->tail == SHM_SLOTS ||
-	    (sent.size > SHM_INLINE && !claim_bulk(qp, sent.size, &sent.offset)))
+	    (sent.size > SHM_INLINE && !shm_claim_bulk(qp, sent.size, &sent.offset)))
 		return false;
+	slot = shm_start_slot(tx, sent.size);
 	tx->direct.position = 0;
 	tx->position += sent.size;
 	if (sent.pull || tx->position == request->length) {
@@ -228,8 +226,8 @@ static bool fill_slot(struct shm_qp *qp, const struct dapl_request *request)
 		memcpy(payload_of(tx, index), request->iov, sent.size);
 	else if (!sent.fetch)
 		shm_gather(payload_of(tx, index), request->iov, sent.position, sent.size);
-	describe(&tx->ring->slots[index], request, &sent);
-	shm_publish(qp, &tx->ring->slots[index]);
+	describe(slot, request, &sent);
+	shm_publish(qp, slot);
 	return true;
 }
 
@@ -280,8 +278,13 @@ static bool copy_directly(struct shm_qp *qp, const struct dapl_request *request,
 
 	switch (shm_copy_piece(qp, &transfer, &qp->tx.direct, &budget->spent)) {
 	case SHM_COPY_OK:
-		if (qp->tx.direct.position == request->length)
-			complete_directly(qp);
+		if (qp->tx.direct.position != request->length)
+			return true;
+		if (write)
+			shm_route_learn(qp, request->length);
+		else
+			shm_land_tail(&transfer, &qp->tx.direct);
+		complete_directly(qp);
 		return true;
 	case SHM_COPY_FAULT:
 		fail(qp, DAT_DTO_ERR_REMOTE_ACCESS);
@@ -289,6 +292,16 @@ static bool copy_directly(struct shm_qp *qp, const struct dapl_request *request,
 	default:
 		return fill_slot(qp, request);
 	}
+}
+
+/* A small write is quicker through the ring, and a large one if both ends then copy it. */
+static bool suits_polling_target(const struct shm_qp *qp, const struct dapl_request *request)
+{
+	if (request->op != DAPL_OP_WRITE || qp->tx.direct.position)
+		return false;
+	return request->length <= SHM_PULL_ABOVE ||
+	       (request->length >= 2 * SHM_MIN_SHARE && request->segments == 1 &&
+		goes_by_pull(qp, request));
 }
 
 enum step {
@@ -301,7 +314,7 @@ enum step {
 static enum step issue_registered(struct shm_qp *qp, const struct dapl_request *request,
 				  struct budget *budget)
 {
-	const struct shm_sender *tx = &qp->tx;
+	struct shm_sender *tx = &qp->tx;
 	const bool direct = could_go_directly(qp, request);
 
 	if ((request->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) && tx->fetches && !tx->position)
@@ -309,9 +322,11 @@ static enum step issue_registered(struct shm_qp *qp, const struct dapl_request *
 	/* Nothing may overtake what is in the ring. A long read gains by waiting until it is empty.
 	 */
 	if (tx->head != tx->tail && direct && request->op == DAPL_OP_READ &&
-	    request->length > PULL_ABOVE)
+	    request->length > SHM_PULL_ABOVE)
 		return BLOCKED;
-	if (tx->head != tx->tail || !direct)
+	if (!direct ||
+	    (suits_polling_target(qp, request) && shm_route_takes_ring(tx, request->length)) ||
+	    tx->head != tx->tail)
 		return fill_slot(qp, request) ? ISSUED : BLOCKED;
 	if (request->op == DAPL_OP_BIND) {
 		complete_directly(qp);
@@ -345,7 +360,7 @@ static bool acks_matter(const struct shm_qp *qp)
 	const struct dapl_request *request = &shm_work_of(tx, tx->issued)->request;
 
 	return tx->head - tx->tail == SHM_SLOTS || could_go_directly(qp, request) ||
-	       tx->needs_ack || tx->bulk_head % SHM_BULK + request->length > RESIDENT_BULK;
+	       tx->needs_ack || shm_bulk_may_restart(tx, request->length);
 }
 
 uint32_t shm_sender_advance(struct shm_qp *qp, uint32_t budget)
@@ -370,7 +385,7 @@ uint32_t shm_sender_advance(struct shm_qp *qp, uint32_t budget)
 		if (needs_ack == tx->needs_ack)
 			return direct.spent;
 		tx->needs_ack = needs_ack;
-		/* Pairs with acknowledge(): the peer sees this, or we see what it has done. */
+		/* Pairs with shm_acknowledge(): the peer sees this, or we see what it has done. */
 		atomic_store(&tx->ring->sender.urgent, needs_ack);
 		if (needs_ack)
 			shm_sender_take_acks(qp);

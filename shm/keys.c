@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Protection domains and registered memory: the keys that grant access, and their end. */
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -72,23 +71,16 @@ bool shm_segments_registered(const struct shm_qp *qp, const DAT_LMR_TRIPLET *iov
 
 void shm_request_unref(const struct shm_qp *qp, const struct dapl_request *request)
 {
-	for (uint32_t i = 0; i < request->segments; i++) {
-		const uint32_t key = request->iov[i].lmr_context;
-		atomic_uint *refs = &qp->table->uses[key % SHM_KEYS].refs;
-
-		atomic_fetch_sub(refs, 1);
-		if (unlikely(!shm_key_in_force(qp->table->keys, key)))
-			dapl_futex_wake(refs, INT_MAX);
-	}
+	for (uint32_t i = 0; i < request->segments; i++)
+		shm_key_unref(qp->table, request->iov[i].lmr_context);
 }
 
-/* Pairs with key_retire(): we see that the key is gone, or it sees our reference. */
 bool shm_request_ref(const struct shm_qp *qp, const struct dapl_request *request)
 {
 	const uint32_t rights = dapl_op_fetches(request->op) ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : 0;
 
 	for (uint32_t i = 0; i < request->segments; i++)
-		atomic_fetch_add(&qp->table->uses[request->iov[i].lmr_context % SHM_KEYS].refs, 1);
+		shm_key_ref(qp->table, request->iov[i].lmr_context);
 	if (likely(shm_segments_registered(qp, request->iov, request->segments, rights)))
 		return true;
 	shm_request_unref(qp, request);

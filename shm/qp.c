@@ -33,7 +33,9 @@ bool shm_qp_has_failed(const struct shm_qp *qp)
 
 void shm_qp_service(const struct shm_qp *qp)
 {
-	if (qp->rx.queue.cq)
+	if (!qp->rx.queue.cq)
+		return;
+	if (!atomic_exchange(&qp->rx.ring->disarm, 0) || !shm_cq_leave_to_consumer(qp->rx.queue.cq))
 		shm_cq_service(qp->rx.queue.cq);
 	if (qp->tx.queue.cq != qp->rx.queue.cq)
 		shm_cq_service(qp->tx.queue.cq);
@@ -85,6 +87,7 @@ static DAT_RETURN sender_init(struct shm_sender *tx, const struct dapl_queue_att
 	dapl_store(&tx->done, attr->first);
 	dapl_store(&tx->wanted, attr->first);
 	tx->halted = true;
+	shm_route_init(&tx->route);
 	tx->work_mask = mask_for(attr->depth);
 	tx->work_size = sizeof(struct shm_work) + iov_size(attr->max_segments);
 	tx->work = malloc((tx->work_mask + 1) * tx->work_size);
@@ -120,6 +123,7 @@ DAT_RETURN shm_qp_create(const struct dapl_qp_attr *attr, struct dapl_qp **out)
 		return dapl_no_memory("connect");
 	qp->qp = (struct dapl_qp){ .post = post,
 				   .post_plain = { [DAPL_OP_SEND] = shm_post_plain_send,
+						   [DAPL_OP_WRITE] = shm_post_plain_write,
 						   [DAPL_OP_RECEIVE] = shm_post_plain_receive },
 				   .hca = &hca->hca,
 				   .number = shm_new_number(hca),

@@ -53,6 +53,16 @@ struct shm_sent {
 	uint32_t seq;
 };
 
+/* Whether writes go through the ring or directly. Amounts are in shm_write_weight(). */
+struct shm_route {
+	bool trusted;	   /* the target's consumer has been seen to poll between writes */
+	uint32_t evidence; /* of that, from direct writes */
+	uint32_t evidence_needed;
+	uint64_t gain; /* what has gone through the ring since it was last late */
+	uint32_t late_seen;
+	uint32_t polls_seen;
+};
+
 /* Guarded by the QP's lock. Requests go by their numbers in the work queue. */
 struct shm_sender {
 	struct shm_queue queue;
@@ -84,6 +94,7 @@ struct shm_sender {
 	bool rewound;
 	bool bulk_used; /* beyond its first pages, since the timer last looked */
 	bool bulk_dirty;
+	struct shm_route route;
 	char *work;
 	size_t work_size;
 	uint32_t work_mask;
@@ -105,7 +116,13 @@ struct shm_receiver {
 	struct shm_progress progress; /* of the request at that slot */
 	uint32_t next;		      /* the receive that the next message takes */
 	enum shm_nak nak;
-	bool streaming; /* the last poll found something */
+	bool streaming;	     /* the last poll found something */
+	bool may_share;	     /* this poll is the consumer's own */
+	bool offered;	     /* the share below, which the sender may be copying */
+	uint32_t share_from; /* what the pull has skipped, and is still to be copied */
+	uint32_t share_to;
+	uint32_t offers_to_skip;
+	uint32_t offer_penalty;
 	char *receives;
 	size_t receive_size;
 	uint32_t receive_mask;
@@ -203,14 +220,24 @@ static DAPL_INLINE void shm_notify(struct shm_qp *qp, struct shm_doorbell_ref *r
 /* sender.c */
 int shm_post_request(struct shm_qp *qp, const struct dapl_request *request);
 dapl_post_fn shm_post_plain_send;
+dapl_post_fn shm_post_plain_write;
 unsigned int shm_sender_poll(struct shm_queue *queue, bool thorough);
 /* With the QP's lock, and outside a poll: move the backlog on, and leave the rest to the polls. */
 void shm_sender_push(struct shm_qp *qp);
 /* Give the bulk area's pages back if it is idle. False if it is not. */
 bool shm_sender_trim(struct shm_qp *qp);
 
+/* With the CQ's lock. Once all that was wanted is reported, the distance is 0 or more than any
+ * queue holds. */
+static DAPL_INLINE bool shm_sender_is_awaited(const struct shm_sender *tx)
+{
+	return dapl_load(&tx->wanted) - tx->reported - 1 < DAPL_MAX_DEPTH;
+}
+
 /* issue.c, with the QP's lock. */
 void shm_sender_take_acks(struct shm_qp *qp);
+/* Find @size bytes in a row of the bulk area for the slot at the head. False if it is too full. */
+bool shm_claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset);
 /* Move the backlog on, and pause once direct copies have cost @budget. Returns what they cost. */
 uint32_t shm_sender_advance(struct shm_qp *qp, uint32_t budget);
 
@@ -219,13 +246,66 @@ static inline struct shm_work *shm_work_of(const struct shm_sender *tx, uint32_t
 	return (void *)(tx->work + (seq & tx->work_mask) * tx->work_size);
 }
 
+/* Light traffic stays within this much of the bulk area, which is never given back. */
+#define SHM_RESIDENT_BULK (8 * 1024U)
+
+/* Is it time to see if the bulk area is empty, so that @size bytes can go at its front again? */
+static DAPL_INLINE bool shm_bulk_may_restart(const struct shm_sender *tx, uint32_t size)
+{
+	return (tx->bulk_head - 1) % SHM_RESIDENT_BULK + size >= SHM_RESIDENT_BULK;
+}
+
+#define SHM_PREFETCH_SLOTS 6
+
+/* Does a payload of @size reach into the second cache line of its slot? */
+static DAPL_INLINE bool shm_fills_second_line(uint32_t size)
+{
+	return size > SHM_CACHE_LINE - offsetof(struct shm_slot, payload) && size <= SHM_INLINE;
+}
+
+/* The slot at the head. The receiver has read those after it, so start to fetch one of them back.
+ */
+static DAPL_INLINE struct shm_slot *shm_start_slot(const struct shm_sender *tx, uint32_t size)
+{
+	const char *ahead = (char *)&tx->ring->slots[(tx->head + SHM_PREFETCH_SLOTS) % SHM_SLOTS];
+
+	shm_prefetch_for_writing(ahead);
+	if (shm_fills_second_line(size))
+		shm_prefetch_for_writing(ahead + SHM_CACHE_LINE);
+	return &tx->ring->slots[tx->head % SHM_SLOTS];
+}
+
 /* The slot at the head is filled in: hand it over. */
 static DAPL_INLINE void shm_publish(struct shm_qp *qp, struct shm_slot *slot)
 {
 	struct shm_sender *tx = &qp->tx;
 
-	atomic_store(&slot->lap, shm_lap(tx->head++) + SHM_SLOTS);
+	/* An exchange would give a polling receiver time to take the line back before this store.
+	 */
+	dapl_store_release(&slot->lap, shm_lap(tx->head++) + SHM_SLOTS);
+	atomic_thread_fence(memory_order_seq_cst);
 	shm_notify(qp, &tx->peer);
+}
+
+/* route.c, with the QP's lock. */
+void shm_route_init(struct shm_route *route);
+/* Call it after each write that went directly. */
+void shm_route_learn(struct shm_qp *qp, uint32_t length);
+
+/* About how many system calls' time a direct write takes. */
+static DAPL_INLINE uint32_t shm_write_weight(uint32_t length)
+{
+	return 1 + length / SHM_PULL_ABOVE;
+}
+
+/* Is the target's consumer polling, so that it will place a write with no wake-up? */
+static DAPL_INLINE bool shm_route_takes_ring(struct shm_sender *tx, uint32_t length)
+{
+	if (!tx->route.trusted || dapl_load(&tx->ring->late) != tx->route.late_seen ||
+	    (dapl_load(&tx->peer.doorbell->armed) & SHM_ARMED_ANY))
+		return false;
+	tx->route.gain += shm_write_weight(length);
+	return true;
 }
 
 /* receiver.c */
@@ -238,6 +318,24 @@ static DAPL_INLINE struct shm_receive *shm_receive_of(const struct shm_receiver 
 	return (void *)(rx->receives + (seq & rx->receive_mask) * rx->receive_size);
 }
 
+static DAPL_INLINE void shm_acknowledge(struct shm_qp *qp)
+{
+	struct shm_receiver *rx = &qp->rx;
+
+	atomic_store(&rx->ring->ack, (uint64_t)rx->nak << 32 | rx->tail);
+	shm_notify(qp, &rx->peer);
+}
+
+/* execute.c, with the CQ's lock. */
+
+enum shm_outcome {
+	SHM_CONSUMED,
+	SHM_UNFINISHED, /* a piece of the slot's pull is copied */
+	SHM_STALLED, /* the slot stays at the head: for a receive, budget or a share, or for good */
+};
+
+enum shm_outcome shm_consume(struct shm_qp *qp, struct shm_slot *shared);
+
 /* direct.c */
 
 /* A copy between our segments and the peer's, whose contexts are keys of the peer's. */
@@ -246,6 +344,7 @@ struct shm_transfer {
 	bool write;
 	uint32_t rights; /* that the peer's keys must give */
 	uint32_t length;
+	uint32_t end; /* of the part to copy now, or 0 for all */
 	const DAT_LMR_TRIPLET *local;
 	const DAT_LMR_TRIPLET *remote;
 };
@@ -255,11 +354,28 @@ enum shm_copy_result {
 	SHM_COPY_REFUSED, /* by the peer's keys or by the kernel: the ring must carry the request */
 	SHM_COPY_CLOSED,
 	SHM_COPY_FAULT,
+	SHM_COPY_PENDING, /* the sender is copying its share, and will tell of its end */
 };
 
 void shm_probe(struct shm_qp *qp);
 /* Copy the next piece of @transfer, and add what that cost to @cost, in bytes. */
 enum shm_copy_result shm_copy_piece(struct shm_qp *qp, const struct shm_transfer *transfer,
 				    struct shm_progress *progress, uint32_t *cost);
+/* All else of a read or a pull has landed. */
+void shm_land_tail(const struct shm_transfer *transfer, const struct shm_progress *progress);
+
+/* share.c, with the CQ's lock. */
+
+/* Copy the next piece of a pull, or learn that the sender has. */
+enum shm_copy_result shm_pull_piece(struct shm_qp *qp, const struct shm_transfer *transfer);
+/* False while the sender is copying the share that it was offered. */
+bool shm_share_withdraw(struct shm_receiver *rx);
+/* With the QP's lock too: copy the share that the receiver offers. Returns what that cost. */
+uint32_t shm_share_push(struct shm_qp *qp);
+
+static inline bool shm_share_is_open(const struct shm_receiver *rx)
+{
+	return rx->share_from != rx->share_to;
+}
 
 #endif

@@ -1,25 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The requests of a QP: taking them from the core, and reporting their completion. */
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "shm/qp.h"
 
 enum {
-	/* The receiver has read each slot, so the sender must fetch its line back: start early. */
-	PREFETCH_SLOTS = 4,
+	PREFETCH_BULK = 2048,
+	PREFETCH_MESSAGES = 3,
 	/* A post goes on for this many pieces while no other thread wants the QP's lock. */
 	MAX_POST_PIECES = 8,
 };
-
-static DAPL_INLINE void prefetch_for_writing(const void *address)
-{
-#ifdef __x86_64__
-	/* Compilers emit this only when told that the processor has it. The others ignore it. */
-	__asm__("prefetchw %0" : : "m"(*(const char *)address));
-#else
-	__builtin_prefetch(address, 1);
-#endif
-}
 
 /* Reading the acknowledgements takes their line from the receiver, so polls do so only if wanted.
  */
@@ -60,52 +51,148 @@ int shm_post_request(struct shm_qp *qp, const struct dapl_request *request)
 	return 0;
 }
 
-static DAPL_NOINLINE DAT_RETURN post_send_slow(struct dapl_qp *base, uint32_t segments,
-					       const DAT_LMR_TRIPLET *iov, uint32_t length,
-					       DAT_COMPLETION_FLAGS flags)
+static DAPL_NOINLINE DAT_RETURN post_slowly(struct dapl_qp *base, uint32_t segments,
+					    const DAT_LMR_TRIPLET *iov, uint32_t length,
+					    const DAT_RMR_TRIPLET *remote,
+					    DAT_COMPLETION_FLAGS flags)
 {
-	const struct dapl_request request = { .op = DAPL_OP_SEND,
+	const struct dapl_request request = { .op = remote ? DAPL_OP_WRITE : DAPL_OP_SEND,
 					      .flags = flags,
 					      .iov = iov,
 					      .segments = segments,
-					      .length = length };
+					      .length = length,
+					      .remote_address =
+						      remote ? remote->virtual_address : 0,
+					      .remote_key = remote ? remote->rmr_context : 0 };
 
 	return dapl_post_done(base, DAPL_REQUESTS, shm_post_request(shm_qp_of(base), &request));
+}
+
+/* May a request go into the ring at once, with no record of it kept? */
+static DAPL_INLINE bool ring_is_ready(const struct shm_sender *tx)
+{
+	return !(tx->needs_ack | tx->halted) && tx->head - tx->tail != SHM_SLOTS;
+}
+
+/* The payload of a send, or with @remote of a write, is in place: fill in the rest of its slot. */
+static DAPL_INLINE void publish_plain(struct shm_qp *qp, struct shm_slot *slot, uint32_t length,
+				      const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
+{
+	struct shm_sender *tx = &qp->tx;
+	const uint32_t seq = tx->posted;
+
+	note_posted(tx, seq, flags);
+	tx->issued = seq + 1;
+	tx->sent[tx->head % SHM_SLOTS] =
+		(struct shm_sent){ .done = seq + 1, .bulk_end = tx->bulk_head };
+	slot->op = remote ? SHM_WRITE : SHM_SEND;
+	slot->flags = 0;
+	slot->size = length;
+	slot->length = length;
+	if (remote) {
+		slot->address = remote->virtual_address;
+		slot->key = remote->rmr_context;
+	}
+	shm_publish(qp, slot);
+}
+
+/* Like a device's inline data, it is copied on the strength of the check that the post has made. */
+static DAPL_INLINE DAT_RETURN post_inline(struct shm_qp *qp, const DAT_LMR_TRIPLET *segment,
+					  uint32_t length, const DAT_RMR_TRIPLET *remote,
+					  DAT_COMPLETION_FLAGS flags)
+{
+	struct shm_slot *slot = shm_start_slot(&qp->tx, length);
+
+	shm_copy_short(slot->payload.bytes, (const void *)(uintptr_t)segment->virtual_address,
+		       length);
+	publish_plain(qp, slot, length, remote, flags);
+	return dapl_post_done(&qp->qp, DAPL_REQUESTS, 0);
+}
+
+/* The next messages are likely to be as long. A stream, which has left the front, looks further. */
+static void prefetch_bulk(const struct shm_sender *tx, uint32_t length)
+{
+	const uint32_t size = MIN(length, (uint32_t)PREFETCH_BULK);
+	uint32_t start = tx->bulk_head;
+
+	if (start % SHM_BULK > SHM_RESIDENT_BULK && size == length)
+		start += PREFETCH_MESSAGES * size;
+	for (uint32_t at = 0; at < size; at += SHM_CACHE_LINE)
+		shm_prefetch_for_writing(tx->bulk + (start + at) % SHM_BULK);
+}
+
+/* False if the bulk area is too full, or the LMR has just been freed. */
+static bool post_in_bulk(struct shm_qp *qp, const DAT_LMR_TRIPLET *segment, uint32_t length,
+			 const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
+{
+	struct shm_sender *tx = &qp->tx;
+	uint32_t offset;
+	const bool ready =
+		shm_key_ref(qp->table, segment->lmr_context) && shm_claim_bulk(qp, length, &offset);
+
+	if (likely(ready)) {
+		struct shm_slot *slot = shm_start_slot(tx, length);
+
+		memcpy(tx->bulk + offset, (const void *)(uintptr_t)segment->virtual_address,
+		       length);
+		slot->payload.offset = offset;
+		publish_plain(qp, slot, length, remote, flags);
+		prefetch_bulk(tx, length);
+	}
+	shm_key_unref(qp->table, segment->lmr_context);
+	return ready;
+}
+
+/* What is too long for a slot, or has found the ring full. */
+static DAPL_NOINLINE DAT_RETURN post_with_room(struct dapl_qp *base, uint32_t segments,
+					       const DAT_LMR_TRIPLET *iov, uint32_t length,
+					       const DAT_RMR_TRIPLET *remote,
+					       DAT_COMPLETION_FLAGS flags)
+{
+	struct shm_qp *qp = shm_qp_of(base);
+	struct shm_sender *tx = &qp->tx;
+
+	if (segments != 1 || length > SHM_PULL_ABOVE || tx->needs_ack || tx->halted)
+		return post_slowly(base, segments, iov, length, remote, flags);
+	if (tx->head - tx->tail == SHM_SLOTS || shm_bulk_may_restart(tx, length))
+		shm_sender_take_acks(qp);
+	if (ring_is_ready(tx) && length <= SHM_INLINE)
+		return post_inline(qp, iov, length, remote, flags);
+	if (ring_is_ready(tx) && post_in_bulk(qp, iov, length, remote, flags))
+		return dapl_post_done(base, DAPL_REQUESTS, 0);
+	return post_slowly(base, segments, iov, length, remote, flags);
+}
+
+static DAPL_INLINE DAT_RETURN post_in_ring(struct dapl_qp *base, uint32_t segments,
+					   const DAT_LMR_TRIPLET *iov, uint32_t length,
+					   const DAT_RMR_TRIPLET *remote,
+					   DAT_COMPLETION_FLAGS flags)
+{
+	struct shm_qp *qp = shm_qp_of(base);
+
+	if (unlikely(length > SHM_INLINE || segments != 1 || !ring_is_ready(&qp->tx)))
+		return post_with_room(base, segments, iov, length, remote, flags);
+	return post_inline(qp, iov, length, remote, flags);
 }
 
 DAT_RETURN shm_post_plain_send(struct dapl_qp *base, uint32_t segments, const DAT_LMR_TRIPLET *iov,
 			       uint32_t length, const DAT_RMR_TRIPLET *remote,
 			       DAT_COMPLETION_FLAGS flags)
 {
-	struct shm_qp *qp = shm_qp_of(base);
-	struct shm_sender *tx = &qp->tx;
-	const uint32_t index = tx->head % SHM_SLOTS;
-	const uint32_t seq = tx->posted;
-	struct shm_slot *slot;
-	const void *bytes;
-
 	(void)remote;
-	if (unlikely(length > SHM_INLINE || segments != 1 || tx->issued != seq || tx->pulls ||
-		     tx->halted || tx->head - tx->tail == SHM_SLOTS))
-		return post_send_slow(base, segments, iov, length, flags);
+	return post_in_ring(base, segments, iov, length, NULL, flags);
+}
 
-	note_posted(tx, seq, flags);
-	tx->issued = seq + 1;
-	tx->sent[index] = (struct shm_sent){ .done = seq + 1, .bulk_end = tx->bulk_head };
-	slot = &tx->ring->slots[index];
-	bytes = (const void *)(uintptr_t)iov->virtual_address;
-	/* A size that the compiler knows saves a call. */
-	if (length == sizeof(uint64_t))
-		memcpy(slot->payload.bytes, bytes, sizeof(uint64_t));
-	else
-		memcpy(slot->payload.bytes, bytes, length);
-	slot->op = SHM_SEND;
-	slot->flags = 0;
-	slot->size = length;
-	slot->length = length;
-	prefetch_for_writing(&tx->ring->slots[(index + PREFETCH_SLOTS) % SHM_SLOTS]);
-	shm_publish(qp, slot);
-	return dapl_post_done(base, DAPL_REQUESTS, 0);
+DAT_RETURN shm_post_plain_write(struct dapl_qp *base, uint32_t segments, const DAT_LMR_TRIPLET *iov,
+				uint32_t length, const DAT_RMR_TRIPLET *remote,
+				DAT_COMPLETION_FLAGS flags)
+{
+	struct shm_qp *qp = shm_qp_of(base);
+
+	if (length > SHM_PULL_ABOVE || segments != 1 || qp->tx.needs_ack ||
+	    (dapl_load(&qp->writes_directly) && !shm_route_takes_ring(&qp->tx, length)))
+		return post_slowly(base, segments, iov, length, remote, flags);
+	return post_in_ring(base, 1, iov, length, remote, flags);
 }
 
 /* Take the acknowledgements, and spend what is left of the poll's budget on the backlog. */
@@ -123,7 +210,21 @@ static void advance_in_poll(struct shm_qp *qp)
 		shm_queue_defer(&qp->tx.queue);
 }
 
-static DAPL_NOINLINE unsigned int collect(struct shm_qp *qp)
+static DAPL_NOINLINE unsigned int push_share(struct shm_qp *qp)
+{
+	struct shm_cq *cq = qp->tx.queue.cq;
+	uint32_t cost;
+
+	if (!shm_cq_may_copy(cq))
+		return 0;
+	dapl_qp_lock(&qp->qp);
+	cost = shm_share_push(qp);
+	dapl_qp_unlock(&qp->qp);
+	cq->copied += cost;
+	return cost != 0;
+}
+
+static DAPL_NOINLINE unsigned int collect(struct shm_qp *qp, bool thorough)
 {
 	struct shm_sender *tx = &qp->tx;
 	struct dapl_wq *wq = tx->queue.wq;
@@ -144,6 +245,8 @@ static DAPL_NOINLINE unsigned int collect(struct shm_qp *qp)
 	if (unlikely(failure))
 		dapl_report_completion(wq, (uint16_t)tx->reported,
 				       (struct dapl_result){ .status = failure });
+	else if (unlikely(dapl_load(&tx->ring->share.state) == SHM_SHARE_OFFERED) && !thorough)
+		count += push_share(qp);
 	return count;
 }
 
@@ -151,10 +254,9 @@ unsigned int shm_sender_poll(struct shm_queue *queue, bool thorough)
 {
 	struct shm_qp *qp = container_of(queue, struct shm_qp, tx.queue);
 
-	/* Once all that was wanted is reported, the distance is 0 or more than any queue holds. */
-	if (!thorough && dapl_load(&qp->tx.wanted) - qp->tx.reported - 1 >= DAPL_MAX_DEPTH)
+	if (!thorough && !shm_sender_is_awaited(&qp->tx))
 		return 0;
-	return collect(qp);
+	return collect(qp, thorough);
 }
 
 bool shm_sender_trim(struct shm_qp *qp)

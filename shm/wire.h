@@ -14,7 +14,7 @@
  */
 enum {
 	SHM_MAGIC = 0x4c504144,
-	SHM_VERSION = 3,
+	SHM_VERSION = 4,
 	SHM_LINE = 128,	  /* processors fetch cache lines in pairs */
 	SHM_PAGE = 65536, /* the largest that Linux uses */
 };
@@ -107,6 +107,7 @@ enum {
 #define SHM_ARMED_WAITER 0x1U	 /* a thread that sleeps on the futex */
 #define SHM_ARMED_ALWAYS 0x2U	 /* the event thread */
 #define SHM_ARMED_IF_URGENT 0x4U /* the event thread, for a queue that cannot wait for a poll */
+#define SHM_ARMED_ANY (SHM_ARMED_WAITER | SHM_ARMED_ALWAYS | SHM_ARMED_IF_URGENT)
 #define SHM_ARMED_STEP 0x8U
 #define SHM_ARMED_CANARY (UINT64_C(0x5a) << 56)
 #define SHM_ARMED_CANARY_MASK (UINT64_C(0xff) << 56)
@@ -116,6 +117,7 @@ struct shm_doorbell {
 	atomic_uint futex;
 	alignas(SHM_LINE) _Atomic uint64_t summary; /* a bit for each word that may not be 0 */
 	_Atomic uint64_t words[SHM_DOORBELL_WORDS];
+	_Atomic uint32_t empty_polls; /* of the consumer's; only ever a hint */
 };
 
 /* What all the peers of an adapter write. The two tables spare a free from visiting every QP. */
@@ -130,7 +132,7 @@ struct shm_doorbells {
 
 enum {
 	SHM_SLOTS = 128,
-	SHM_INLINE = 32,
+	SHM_INLINE = 96,
 	SHM_BULK = 256 * 1024,
 };
 
@@ -166,7 +168,7 @@ struct shm_slot {
 	} payload;
 };
 
-static_assert(sizeof(struct shm_slot) == 64, "a small message is one cache line");
+static_assert(sizeof(struct shm_slot) == SHM_LINE, "a small message is one pair of cache lines");
 
 /* A count of slots, rounded down to whole turns of the ring. */
 static inline uint32_t shm_lap(uint32_t count)
@@ -199,16 +201,40 @@ enum shm_ring_state {
 	SHM_BROKEN
 };
 
+/* The receiver offers a share, and may withdraw it until the sender has taken it. */
+enum shm_share_state {
+	SHM_SHARE_NONE,
+	SHM_SHARE_OFFERED,
+	SHM_SHARE_TAKEN,
+	SHM_SHARE_PUSHED,
+	SHM_SHARE_RETURNED, /* the sender could not copy it */
+};
+
+/* A part of a pull that the sender may push instead, so that both ends copy at once. */
+struct shm_share {
+	_Atomic uint32_t state;
+	_Atomic uint32_t slot;	   /* counted as an ack is */
+	_Atomic uint32_t position; /* in the request */
+	_Atomic uint32_t size;
+	_Atomic uint64_t address; /* where it goes, under the receiver's @key */
+	_Atomic uint32_t key;
+};
+
 struct shm_ring {
 	/* The receiver writes these. */
 	alignas(SHM_LINE) _Atomic uint64_t ack; /* slots consumed, and enum shm_nak << 32 */
 	alignas(SHM_LINE) struct shm_notify_flags receiver;
 	_Atomic uint32_t can_pull;
+	_Atomic uint32_t late; /* how often slots were left waiting by a consumer that had polled */
 
 	/* The sender writes these. */
 	alignas(SHM_LINE) struct shm_notify_flags sender;
 	_Atomic uint32_t rewound;
 	_Atomic uint32_t state; /* once it is not open, keep out of the sender's memory */
+
+	/* Both write these. */
+	alignas(SHM_LINE) struct shm_share share;
+	_Atomic uint32_t disarm; /* with SHM_WAKE: the consumer polls, so leave the ring to it */
 
 	alignas(SHM_LINE) struct shm_slot slots[SHM_SLOTS];
 };

@@ -133,6 +133,25 @@ static void peer_acknowledge(struct input *in)
 	ring_doorbell(in, DAPL_REQUESTS);
 }
 
+/* Offer the consumer a share of its oldest slot, or answer its own offer. */
+static void peer_share(struct input *in)
+{
+	struct shm_share *share = &ring.in->share;
+
+	if (choose(in, 4) == 1) {
+		atomic_store(&ring.out->share.state, choose(in, SHM_SHARE_RETURNED + 2));
+		ring_doorbell(in, DAPL_RECEIVES);
+		return;
+	}
+	share->slot = (uint32_t)spoil(in, ring.acknowledged + choose(in, 2));
+	share->position = (uint32_t)spoil(in, choose(in, 2) * SHM_PULL_ABOVE);
+	share->size = (uint32_t)spoil(in, SHM_PULL_ABOVE);
+	share->address = spoil(in, (uintptr_t)peer_memory);
+	share->key = (uint32_t)spoil(in, PEER_KEY);
+	share->state = SHM_SHARE_OFFERED;
+	consumer_poll();
+}
+
 /* Each word that either side is meant to write, and a value that means something in one. */
 static void peer_set_flag(struct input *in)
 {
@@ -149,6 +168,10 @@ static void peer_set_flag(struct input *in)
 		&either->can_pull,
 		&either->rewound,
 		&either->state,
+		&either->late,
+		&either->disarm,
+		&either->share.state,
+		&theirs->empty_polls,
 		&copy->key,
 		&copy->awaited,
 		&theirs->futex,
@@ -230,9 +253,10 @@ static void do_rare_thing(struct input *in)
 }
 
 static void (*const steps[])(struct input *in) = {
-	peer_request,  peer_request,  peer_request,  peer_acknowledge, peer_acknowledge,
-	peer_set_flag, peer_scribble, post_receives, post_receives,    post_requests,
-	post_requests, dequeue,	      dequeue,	     do_rare_thing,    peer_arm,
+	peer_request,	  peer_request,	 peer_request,	peer_acknowledge,
+	peer_acknowledge, peer_set_flag, peer_scribble, post_receives,
+	post_receives,	  post_requests, post_requests, dequeue,
+	dequeue,	  do_rare_thing, peer_arm,	peer_share,
 };
 
 static void establish(bool direct)

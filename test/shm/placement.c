@@ -4,13 +4,17 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "support.h"
+#include "inside.h"
 
 #define ARENA (4 * MIB)
 #define BATCH 500
 #define ROUNDS 200
 
+/* Besides the two paths: the direct one, to a target that starts and stops polling. */
+#define BY_TURNS PATHS
+
 static int batches;
+static bool by_turns;
 
 static void run_on(const cpu_set_t *allowed, int nth)
 {
@@ -54,6 +58,15 @@ static struct piece next_piece(uint64_t *random, struct piece last, int index)
 	return piece;
 }
 
+/* The writer would soon learn to go directly for good, and here the way must keep changing. */
+static void forget_backoff(const struct side *s)
+{
+	struct shm_route *route = &qp_of(s)->tx.route;
+
+	route->evidence_needed = 1;
+	route->trusted = true;
+}
+
 static void write_pieces(struct peer parent)
 {
 	const struct end e = end_join(parent, ARENA);
@@ -64,6 +77,8 @@ static void write_pieces(struct peer parent)
 		struct piece piece = { 0 };
 
 		meet(parent);
+		if (by_turns)
+			forget_backoff(e.s);
 		for (int i = 0; i < BATCH + DEPTH; i++) {
 			if (i >= DEPTH)
 				expect_done(e.s->request_evd, i - DEPTH);
@@ -73,6 +88,22 @@ static void write_pieces(struct peer parent)
 			OK(post_write(e.s, piece.from, far_at(&e, piece.to, piece.size), i));
 		}
 		meet(parent);
+	}
+	if (by_turns && qp_of(e.s)->writes_directly) {
+		ck_assert_uint_gt(qp_of(e.s)->tx.head, BATCH);
+		ck_assert_uint_gt(direct_calls.count, BATCH);
+		ck_assert_uint_gt(qp_of(e.s)->tx.ring->late, 0);
+	}
+}
+
+static void poll_for_byte(const struct side *s, const unsigned char *byte)
+{
+	unsigned int turns = 0;
+
+	while (!__atomic_load_n(byte, __ATOMIC_ACQUIRE)) {
+		if (dat_evd_dequeue(s->recv_evd, &(DAT_EVENT){ 0 }) != DAT_QUEUE_EMPTY)
+			ck_abort_msg("a write made an event");
+		spin(&turns, "data to land");
 	}
 }
 
@@ -89,15 +120,16 @@ static void take_piece(unsigned char *bytes, const unsigned char *expected, size
 	memset(bytes, 0, end);
 }
 
-TEST_EACH(tail_of_a_write_lands_last_and_once, PATHS)
+TEST_EACH(tail_of_a_write_lands_last_and_once, BY_TURNS + 1)
 {
 	static unsigned char source[128 * KIB];
 	static unsigned char zeros[ARENA];
 	uint64_t random = 1;
 	struct end e;
 
-	use_path(_i);
-	batches = (_i == DIRECT ? 1000000 : 200000) / BATCH;
+	by_turns = _i == BY_TURNS;
+	use_path(by_turns ? DIRECT : _i);
+	batches = (_i == RING ? 200000 : 1000000) / BATCH;
 	e = start_apart(write_pieces, ARENA);
 	fill(source, sizeof(source), 0);
 	for (int batch = 0; batch < batches; batch++) {
@@ -106,6 +138,9 @@ TEST_EACH(tail_of_a_write_lands_last_and_once, PATHS)
 		meet(e.peer);
 		for (int i = 0; i < BATCH; i++) {
 			piece = next_piece(&random, piece, i);
+			/* It polls through four batches in eight, and stops within the next. */
+			if (by_turns && batch % 8 * BATCH + i < 4 * BATCH + batch % BATCH)
+				poll_for_byte(e.s, e.s->mem.bytes + piece.to + piece.size - 1);
 			take_piece(e.s->mem.bytes + piece.to, source + piece.from, piece.size);
 		}
 		meet(e.peer);
@@ -118,7 +153,7 @@ TEST_EACH(tail_of_a_write_lands_last_and_once, PATHS)
 
 static size_t size_of_round(int round)
 {
-	static const size_t sizes[] = { 1, 8, 31, 33, 3000, 20000, 70001 };
+	static const size_t sizes[] = { 1, 8, 31, 33, 97, 3000, 20000, 70001 };
 
 	return sizes[round % ARRAY_SIZE(sizes)];
 }

@@ -3,6 +3,7 @@
 #include "mock.h"
 
 #define SIZE (64 * KIB)
+#define BULKY 128 /* too long for a slot */
 #define RIGHTS (DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC)
 
 struct target {
@@ -125,9 +126,9 @@ TEST(lengths_and_offsets_are_checked)
 		{ 0, 0, 0, 8, 8, at, key, .payload.offset = 1 },
 		{ 0, SHM_COMPARE_SWAP + 1, 0, 8, 8, at, key, .payload.offset = 1 },
 		{ 0, SHM_SEND, 0, 32, 8, 0, 0, .payload.offset = 1 },
-		{ 0, SHM_WRITE, 0, 64, 8, at + SIZE - 8, key, .payload.offset = 0 },
-		{ 0, SHM_WRITE, 0, 64, 64, at, key, .payload.offset = SHM_BULK - 63 },
-		{ 0, SHM_READ, 0, 64, 64, at, key, .payload.offset = UINT32_MAX - 31 },
+		{ 0, SHM_WRITE, 0, BULKY, 8, at + SIZE - 8, key, .payload.offset = 0 },
+		{ 0, SHM_WRITE, 0, BULKY, BULKY, at, key, .payload.offset = SHM_BULK - BULKY + 1 },
+		{ 0, SHM_READ, 0, BULKY, BULKY, at, key, .payload.offset = UINT32_MAX - 31 },
 		{ 0, SHM_READ, 0, UINT32_MAX, UINT32_MAX, at, key, .payload.offset = 1 },
 		{ 0, SHM_READ, SHM_PULL, 64, 8, at, key, .payload.offset = 0 },
 		{ 0, SHM_FETCH_ADD, 0, 8, 8, at + 1, key, .payload.offset = 1 },
@@ -148,7 +149,9 @@ TEST(lengths_and_offsets_are_checked)
 
 static struct shm_slot random_slot(uint64_t *random, const struct target *t)
 {
-	static const uint32_t sizes[] = { 0, 1, 8, 8, 16, 32, 33, 64, 4096, SIZE, SIZE + 1 };
+	static const uint32_t sizes[] = { 0,	1,    8,	  8,
+					  16,	32,   SHM_INLINE, SHM_INLINE + 1,
+					  4096, SIZE, SIZE + 1 };
 	const struct region *regions[] = { &t->local, &t->foreign, &t->freed };
 	const uint32_t region = random_below(random, 30);
 	const uint32_t size = sizes[random_below(random, ARRAY_SIZE(sizes))];
@@ -207,8 +210,8 @@ TEST_EACH(bad_acknowledgement_breaks_the_connection, ARRAY_SIZE(bad_acks))
 	const struct target t = target_open();
 	const struct mock m = mock_connect(t.s);
 
-	OK(post_read(t.s, SIZE - 64, (DAT_RMR_TRIPLET){ 4096, 64, 1 }, 1));
-	fill(m.rings->bulk[SHM_PASSIVE], 64, 0);
+	OK(post_read(t.s, SIZE - BULKY, (DAT_RMR_TRIPLET){ 4096, BULKY, 1 }, 1));
+	fill(m.rings->bulk[SHM_PASSIVE], BULKY, 0);
 	m.in->ack = bad_acks[_i];
 	mock_notify(&m);
 	expect_event(t.s->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
@@ -223,14 +226,14 @@ TEST(answer_to_a_read_cannot_be_redirected)
 	const struct target t = target_open();
 	const struct mock m = mock_connect(t.s);
 
-	OK(post_read(t.s, SIZE - 64, (DAT_RMR_TRIPLET){ 4096, 64, 1 }, 1));
+	OK(post_read(t.s, SIZE - BULKY, (DAT_RMR_TRIPLET){ 4096, BULKY, 1 }, 1));
 	fill(m.rings->bulk[SHM_PASSIVE], SHM_BULK, 0);
 	m.in->slots[0].size = m.in->slots[0].length = KIB;
 	m.in->slots[0].payload.offset = UINT32_MAX;
 	m.in->ack = 1;
 	mock_notify(&m);
 	expect_done(t.s->request_evd, 1);
-	ck_assert(is_filled(t.s->mem.bytes + SIZE - 64, 64, 0));
+	ck_assert(is_filled(t.s->mem.bytes + SIZE - BULKY, BULKY, 0));
 	guarded_check(&t.s->mem);
 	deep_close(t.s);
 }
