@@ -27,6 +27,17 @@ bench_scale_SOURCES = bench/scale.c bench/cpu.h tools/datperf/stats.c $(BENCH_RI
 bench_scale_LDFLAGS = $(BENCH_LINK_FLAGS)
 bench_scale_LDADD = libdat2.la
 
+check_PROGRAMS += bench/rdmacm bench/writes
+bench_rdmacm_SOURCES = bench/rdmacm.c bench/cpu.h tools/common/report.c tools/datperf/child.c \
+	tools/datperf/stats.c
+bench_rdmacm_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS)
+bench_rdmacm_LDFLAGS = $(BENCH_LINK_FLAGS)
+bench_rdmacm_LDADD = libdat2.la $(RDMA_LIBS)
+bench_writes_SOURCES = bench/writes.c bench/cpu.h tools/datperf/child.c tools/datperf/stats.c \
+	$(BENCH_RIG)
+bench_writes_LDFLAGS = $(BENCH_LINK_FLAGS)
+bench_writes_LDADD = libdat2.la
+
 # Built only on request, since it needs glibc's allocator, and no sanitizer's.
 EXTRA_PROGRAMS = bench/memory
 CLEANFILES += bench/memory

@@ -64,25 +64,29 @@ static void pong(void)
 		put(number);
 }
 
-/* Returns the median of half a round trip in microseconds, sampled as datperf does it. */
-static double ping(uint64_t duration)
+/* Prints half a round trip in microseconds, sampled as datperf does it. */
+static void ping(uint64_t duration)
 {
 	static struct histogram samples;
 	const uint64_t start = now_ns() + duration / WARM_UP_SHARE;
+	uint64_t total = 0;
 
 	for (uint64_t number = 1, last = 0; last < start + duration || !samples.count; number++) {
 		uint64_t now;
 
 		put(number);
 		now = now_ns();
-		if (last >= start)
+		if (last >= start) {
 			histogram_add(&samples, now - last);
+			total += now - last;
+		}
 		last = now;
 		if (await_other_than(number - 1) != number)
 			fatal("the wrong message came back");
 	}
 	put(STOP);
-	return (double)histogram_percentile(&samples, 50) / 2000;
+	printf("us %g\nmean %g\n", (double)histogram_percentile(&samples, 50) / 2000,
+	       (double)total / (double)samples.count / 2000);
 }
 
 /* Returns megabytes a second. */
@@ -148,9 +152,9 @@ int main(int argc, char **argv)
 		pong();
 	} else if (streams) {
 		stream(duration / WARM_UP_SHARE);
-		printf("%g\n", stream(duration));
+		printf("mb %g\n", stream(duration));
 	} else {
-		printf("%g\n", ping(duration));
+		ping(duration);
 		child_join();
 	}
 	return EXIT_SUCCESS;

@@ -15,13 +15,15 @@ set output "latency.svg"
 set title "Same-host latency: median, least and most of the rounds"
 set ylabel "Half a round trip, microseconds"
 plot series("send", "us") @style linecolor "#0072b2" pointtype 7 title "dapl-ng send", \
-	series("write", "us") @style linecolor "#009e73" pointtype 5 title "dapl-ng RDMA write", \
-	series("ucx", "us") @style linecolor "#d55e00" pointtype 9 title "UCX tag\\_lat", \
+	series("write", "us") @style linecolor "#009e73" pointtype 5 title "RDMA write, target dequeues", \
+	series("direct", "us") @style linecolor "#56b4e9" pointtype 4 title "RDMA write, target does not", \
+	series("ucx", "us") @style linecolor "#d55e00" pointtype 9 title "UCX, tag or active message", \
 	series("fabric", "us") @style linecolor "#cc79a7" pointtype 13 title "libfabric shm"
 
 set output "bandwidth.svg"
 set title "Same-host bandwidth: median, least and most of the rounds"
 set ylabel "MB/s"
 plot series("send", "mb") @style linecolor "#0072b2" pointtype 7 title "dapl-ng send", \
-	series("write", "mb") @style linecolor "#009e73" pointtype 5 title "dapl-ng RDMA write", \
-	series("ucx", "mb") @style linecolor "#d55e00" pointtype 9 title "UCX tag\\_bw"
+	series("write", "mb") @style linecolor "#009e73" pointtype 5 title "RDMA write, target dequeues", \
+	series("direct", "mb") @style linecolor "#56b4e9" pointtype 4 title "RDMA write, target does not", \
+	series("ucx", "mb") @style linecolor "#d55e00" pointtype 9 title "UCX, tag or active message"

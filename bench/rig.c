@@ -88,6 +88,39 @@ static DAT_EP_HANDLE create_ep(const struct rig *rig, const struct lane *lane,
 	return ep;
 }
 
+static void start_connecting(const struct rig *rig, DAT_EP_HANDLE ep, DAT_CONN_QUAL port)
+{
+	must(dat_ep_connect(ep, rig->address, port, TIMEOUT_US, 0, NULL, DAT_QOS_BEST_EFFORT,
+			    DAT_CONNECT_DEFAULT_FLAG),
+	     "connect");
+}
+
+static void accept_next(const struct rig *rig, DAT_EP_HANDLE ep, DAT_EVENT_NUMBER request)
+{
+	const DAT_EVENT event = expect(rig->requests, request);
+
+	must(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, ep, 0, NULL),
+	     "accept a connection");
+}
+
+DAT_EP_HANDLE rig_connect(const struct rig *rig, const struct lane *lane, DAT_CONN_QUAL port)
+{
+	DAT_EP_HANDLE ep = create_ep(rig, lane, rig->active_events);
+
+	start_connecting(rig, ep, port);
+	expect(rig->active_events, DAT_CONNECTION_EVENT_ESTABLISHED);
+	return ep;
+}
+
+DAT_EP_HANDLE rig_accept(const struct rig *rig, const struct lane *lane)
+{
+	DAT_EP_HANDLE ep = create_ep(rig, lane, rig->passive_events);
+
+	accept_next(rig, ep, DAT_CONNECTION_REQUEST_EVENT);
+	expect(rig->passive_events, DAT_CONNECTION_EVENT_ESTABLISHED);
+	return ep;
+}
+
 DAT_EVENT pair_join(const struct rig *rig, struct pair pair, bool datagrams)
 {
 	const DAT_EVENT_NUMBER asked =
@@ -98,13 +131,8 @@ DAT_EVENT pair_join(const struct rig *rig, struct pair pair, bool datagrams)
 			    DAT_CONNECTION_EVENT_ESTABLISHED;
 	DAT_EVENT event;
 
-	must(dat_ep_connect(pair.sender, rig->address, rig->port, TIMEOUT_US, 0, NULL,
-			    DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
-	     "connect");
-	event = expect(rig->requests, asked);
-	must(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, pair.receiver, 0,
-			   NULL),
-	     "accept a connection");
+	start_connecting(rig, pair.sender, rig->port);
+	accept_next(rig, pair.receiver, asked);
 	event = expect(rig->active_events, joined);
 	expect(rig->passive_events, joined);
 	return event;

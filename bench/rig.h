@@ -41,6 +41,9 @@ struct pair pair_connect(const struct rig *rig, const struct lane *lane);
 /* Connects endpoints that the caller has made. Returns the event that the sender got. */
 DAT_EVENT pair_join(const struct rig *rig, struct pair pair, bool datagrams);
 void pair_close(const struct rig *rig, struct pair pair);
+/* The two ends of a connection between two rigs on one host. */
+DAT_EP_HANDLE rig_connect(const struct rig *rig, const struct lane *lane, DAT_CONN_QUAL port);
+DAT_EP_HANDLE rig_accept(const struct rig *rig, const struct lane *lane);
 
 static inline void lane_post(struct lane *lane, struct pair pair)
 {

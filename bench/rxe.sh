@@ -1,5 +1,5 @@
 # The parts of scripts/bench that run in a guest, on rxe. For bench/measure.
-# shellcheck shell=bash disable=SC2154 # bench/measure sets $build
+# shellcheck shell=bash disable=SC2154 # bench/measure sets $build, and use_adapter $address
 
 on_debian() { LD_LIBRARY_PATH=$build/mix/debian "$@"; } # COMMAND...
 
@@ -10,6 +10,17 @@ part_count() {
 	take count count_samples count_rdma rxe debian
 }
 
+rdmacm() { limited "$build/bench/rdmacm" "$address" "$seconds" 0 1; }
+
+part_cycle() {
+	local seconds
+	seconds=$(full_or_quick 0.3 0.15)
+	use_adapter rxe libdaplofa.so.2
+	in_rounds "$(full_or_quick 11 3)" "bare/cycle rdmacm" \
+		"ours/cycle emulated connect latency 8" "debian/cycle on_debian emulated connect latency 8" \
+		"ours/adapter scale close" "debian/adapter on_debian scale close"
+}
+
 part_rxe() {
 	local seconds name command lines=()
 	seconds=$(full_or_quick 0.3 0.15)
@@ -17,8 +28,6 @@ part_rxe() {
 	while read -r name command; do
 		lines+=("ours/$name $command" "debian/$name on_debian $command")
 	done <<-'WORK'
-		cycle        emulated connect latency 8
-		adapter      scale close
 		ping         emulated send latency 8
 		ping-wait    emulated send latency 8 --wait
 		stream       emulated send bandwidth 65536
