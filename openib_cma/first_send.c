@@ -57,5 +57,7 @@ int cma_defer_sends(struct cma_id *id)
 			  .look = look },
 		.had_receives = dapl_conn_has_receives(&id->id),
 	};
+	if (!id->first_send.had_receives)
+		id->first_send.gate.after_greeting = GRACE_IF_LATE;
 	return cma_hca(id)->ops->qp_defer_sends(id->id.qp, &id->first_send.gate);
 }

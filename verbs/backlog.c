@@ -25,6 +25,9 @@ struct verbs_backlog {
 	struct dapl_timer timer;
 	struct dapl_send_gate *gate; /* NULL once it is open */
 	uint32_t first_receive;
+	uint64_t after_greeting; /* the gate's, for as long as the posts look like a greeting */
+	uint64_t held_until;	 /* for the sends that follow one, or 0 */
+	uint32_t posts[DAPL_DIRECTIONS];
 	bool lasting; /* it is needed for as long as the QP */
 	bool failed;
 	uint32_t first;
@@ -51,8 +54,13 @@ static bool must_wait(struct verbs_backlog *backlog, const struct dapl_request *
 {
 	struct verbs_qp *qp = backlog->qp;
 
-	if (backlog->gate && dapl_wq_oldest(qp->wq[DAPL_RECEIVES]) != backlog->first_receive)
+	if (dapl_wq_oldest(qp->wq[DAPL_RECEIVES]) != backlog->first_receive) {
 		backlog->gate = NULL;
+		backlog->held_until = 0;
+	}
+	if (backlog->held_until && request->op == DAPL_OP_SEND &&
+	    backlog->count < backlog->posts[DAPL_REQUESTS] && dapl_now() < backlog->held_until)
+		return true;
 	if (backlog->gate &&
 	    (backlog->gate->state == DAPL_GATE_SHUT || request->op == DAPL_OP_SEND))
 		return true;
@@ -86,11 +94,35 @@ static void post_waiting(struct verbs_backlog *backlog)
 	dapl_cancel_restore(&cancel);
 }
 
+/* One message has gone each way, and this receive is the second since. */
+static void watch_for_greeting(struct verbs_backlog *backlog, enum dapl_direction direction)
+{
+	const uint32_t oldest = dapl_wq_oldest(backlog->qp->wq[DAPL_RECEIVES]);
+	const uint32_t *posts = backlog->posts;
+
+	backlog->posts[direction]++;
+	if (!backlog->after_greeting || (posts[DAPL_RECEIVES] < 3 && posts[DAPL_REQUESTS] < 2))
+		return;
+	if (posts[DAPL_REQUESTS] == 1 && oldest == backlog->first_receive + 1) {
+		backlog->gate = NULL;
+		backlog->first_receive = oldest;
+		backlog->held_until = dapl_now() + backlog->after_greeting;
+	}
+	backlog->after_greeting = 0;
+}
+
+static bool is_needed(const struct verbs_backlog *backlog)
+{
+	return backlog->lasting || backlog->gate || backlog->after_greeting ||
+	       dapl_now() < backlog->held_until;
+}
+
 static int post(struct dapl_qp *base, const struct dapl_request *request)
 {
 	struct verbs_backlog *backlog = to_qp(base)->backlog;
 	const bool was_empty = !backlog->count;
 
+	watch_for_greeting(backlog, request->op == DAPL_OP_RECEIVE ? DAPL_RECEIVES : DAPL_REQUESTS);
 	if (request->op == DAPL_OP_RECEIVE)
 		return verbs_post_receive(to_qp(base), request);
 	if (backlog->failed)
@@ -127,7 +159,7 @@ static void retry(struct verbs_backlog *backlog)
 		dapl_report_qp_event(&qp->qp, DAPL_QP_FLUSHED);
 	} else if (backlog->count) {
 		dapl_timer_start(&backlog->timer, dapl_now() + RETRY_PERIOD);
-	} else if (!backlog->lasting && !backlog->gate) {
+	} else if (!is_needed(backlog)) {
 		verbs_backlog_destroy(qp);
 		verbs_post_directly(qp);
 	}
@@ -176,6 +208,7 @@ int verbs_qp_defer_sends(struct dapl_qp *base, struct dapl_send_gate *gate)
 	if (!error) {
 		qp->backlog->lasting = lasting;
 		qp->backlog->gate = gate;
+		qp->backlog->after_greeting = gate->after_greeting;
 		qp->backlog->first_receive = dapl_wq_oldest(qp->wq[DAPL_RECEIVES]);
 	}
 	dapl_qp_unlock(base);

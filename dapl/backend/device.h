@@ -275,6 +275,11 @@ struct dapl_send_gate {
 	/* With the control lock, once there are requests: the state that it is now to have. */
 	enum dapl_gate_state (*look)(struct dapl_send_gate *gate);
 	enum dapl_gate_state state; /* the device writes it, under the QP's lock too */
+	/*
+	 * A program may exchange one greeting, and post its real receives only then. If it does,
+	 * its next send waits this long again, or until another message has come.
+	 */
+	uint64_t after_greeting;
 };
 
 /*

@@ -179,3 +179,25 @@ TEST_EACH(first_receive_may_follow_established, 2)
 	ck_assert(is_filled(late->mem.bytes, 64, 1));
 	pair_close(p);
 }
+
+/* Open MPI posts one receive for the peer's address, and the rest only when that has come. */
+TEST(receives_may_follow_a_greeting)
+{
+	struct pair p = pair_connect();
+	struct side *sides[] = { p.client, p.server };
+
+	for (int i = 0; i < 2; i++)
+		OK(post_recv(sides[i], 0, 8, 0));
+	for (int i = 0; i < 2; i++)
+		OK(post_send(sides[i], 64, 8, 0));
+	for (int i = 0; i < 2; i++)
+		expect_done(sides[i]->recv_evd, 0);
+	for (int i = 0; i < 2; i++) {
+		OK(post_recv(sides[i], 8, 8, 1));
+		OK(post_recv(sides[i], 16, 8, 2));
+		OK(post_send(sides[i], 64, 8, 1));
+	}
+	for (int i = 0; i < 2; i++)
+		expect_done(sides[i]->recv_evd, 1);
+	pair_close(p);
+}
