@@ -59,6 +59,8 @@ enum dapl_cm_event_type scm_connect(struct dapl_cm_id *base, const struct dapl_c
 {
 	struct scm_id *id = to_id(base);
 
+	if (!base->cm->hca->port_active)
+		return scm_unreachable(base, "connecting", ENETDOWN);
 	id->param = *param;
 	return dial(id, scm_unprivileged_port(scm_port(base->remote_qualifier)));
 }

@@ -38,6 +38,8 @@ enum dapl_cm_event_type ucm_connect(struct dapl_cm_id *base, const struct dapl_c
 {
 	struct ucm_id *id = to_id(base);
 
+	if (!base->cm->hca->port_active)
+		return scm_unreachable(base, "connecting", ENETDOWN);
 	id->param = *param;
 	keep_data(id, param->data);
 	id->own = scm_own_offer(base, param->reads_in, NULL);

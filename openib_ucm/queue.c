@@ -16,6 +16,7 @@
 enum {
 	QKEY = 0x78654321,
 	SENDS = 64,
+	FEW_RECEIVES = 32,
 	BATCH = 16,
 	SLOT_SIZE = sizeof(struct ibv_grh) + SCM_HEADER_SIZE + SCM_MAX_DATA,
 	/* A datagram that is too long for its receive would stop the QP, so all overflow to here.
@@ -231,6 +232,13 @@ static bool receive_batch(struct ucm_queue *queue)
 	return count == BATCH;
 }
 
+/* All that has come by now, which is no more than the queue holds. */
+static void receive_waiting(struct ucm_queue *queue)
+{
+	for (uint32_t seen = 0; seen < queue->receives && receive_batch(queue);)
+		seen += BATCH;
+}
+
 /* Each of the two CQs has at most one event. Returns false if the device is gone. */
 static bool take_events(const struct ucm_queue *queue)
 {
@@ -252,10 +260,7 @@ static bool on_completions(struct dapl_watch *watch, uint32_t events)
 	if (!take_events(queue) || events & (EPOLLERR | EPOLLHUP))
 		dapl_watch_stop(watch);
 	ibv_req_notify_cq(queue->receive_cq, 0);
-	/* Only what came before that is without an event, and it is no more than the queue holds.
-	 */
-	for (uint32_t seen = 0; seen < queue->receives && receive_batch(queue);)
-		seen += BATCH;
+	receive_waiting(queue); /* what came just before that has no event */
 	ucm_send_unsent(queue->cm);
 	return false;
 }
@@ -272,19 +277,38 @@ static DAT_RETURN cannot_open(const struct ucm_queue *queue)
 
 /* These return false with errno set, and leave what they have made to ucm_queue_close(). */
 
-static bool make_buffers(struct ucm_queue *queue, struct ibv_context *verbs)
+static bool make_buffers(struct ucm_queue *queue)
 {
-	void *memory = mmap(NULL, memory_size(queue), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const size_t size = memory_size(queue);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		return false;
-	queue->memory = memory;
-	queue->pd = ibv_alloc_pd(verbs);
-	if (queue->pd)
-		queue->mr =
-			ibv_reg_mr(queue->pd, memory, memory_size(queue), IBV_ACCESS_LOCAL_WRITE);
+	queue->mr = ibv_reg_mr(queue->pd, memory, size, IBV_ACCESS_LOCAL_WRITE);
+	if (queue->mr)
+		queue->memory = memory;
+	else
+		munmap(memory, size);
 	return queue->mr;
+}
+
+/* Many systems let a user lock only 64 KiB. */
+static bool make_buffers_that_fit(struct ucm_queue *queue, struct ibv_context *verbs)
+{
+	const uint32_t wanted = queue->receives;
+
+	queue->pd = ibv_alloc_pd(verbs);
+	if (!queue->pd)
+		return false;
+	if (make_buffers(queue))
+		return true;
+	queue->receives = MIN(wanted, FEW_RECEIVES);
+	if (!make_buffers(queue))
+		return false;
+	dapl_warn(
+		"only %u of %u handshake messages can wait to be read, so connecting may be slow (raise `ulimit -l`)",
+		queue->receives, wanted);
+	return true;
 }
 
 static bool make_cqs(struct ucm_queue *queue, struct ibv_context *verbs)
@@ -333,18 +357,19 @@ DAT_RETURN ucm_queue_open(struct ucm_cm *cm)
 	queue->watch = (struct dapl_watch){ .control = hca->control, .ready = on_completions };
 	queue->repair = (struct dapl_job){ .control = hca->control, .run = repair };
 	queue->receives = MIN(hca->settings.ucm_receives, (uint32_t)hca->attr.max_dto_per_ep);
-	if (!make_buffers(queue, hca->verbs) || !make_cqs(queue, hca->verbs) || !make_qp(queue) ||
-	    dapl_watch_start(&queue->watch, queue->channel->fd, EPOLLIN))
+	if (!make_buffers_that_fit(queue, hca->verbs) || !make_cqs(queue, hca->verbs) ||
+	    !make_qp(queue) || dapl_watch_start(&queue->watch, queue->channel->fd, EPOLLIN))
 		return cannot_open(queue);
 	cm->qp_number = queue->qp->qp_num;
 	return DAT_SUCCESS;
 }
 
-/* This waits for the device alone, and for no peer. */
+/* Requests that have come are refused. This waits for the device alone, and for no peer. */
 static void flush(struct ucm_queue *queue)
 {
 	struct pollfd channel = { .fd = queue->channel->fd, .events = POLLIN };
 
+	receive_waiting(queue);
 	for (;;) {
 		ucm_send_unsent(queue->cm);
 		if (sends_are_below(queue, 1)) {
