@@ -13,6 +13,7 @@ FUZZ_LINK_PROVIDER = $(FUZZ_LINK) $(FUZZ_WRAPS) -L.libs -ldat2 $(RDMA_LIBS) \
 # The RDMA back ends are only linked, and never run.
 test/fuzz/objects/openib_cma/%.o: FUZZ_SANITIZE =
 test/fuzz/objects/verbs/%.o: FUZZ_SANITIZE =
+test/fuzz/objects/openib_ucm/queue.o: FUZZ_SANITIZE =
 test/fuzz/objects/test/fuzz/memory.o: FUZZ_OPTIMIZE += -O2
 
 test/fuzz/objects/%.o: %.c $(filter %.h,$(libdaplofa_la_SOURCES) $(DAT_CONF_FILES)) \
@@ -32,8 +33,20 @@ test/fuzz/ring: $(FUZZ_PROVIDER) libdat2.la \
 		$(call fuzz_objects,test/fuzz/ring.c test/fuzz/memory.c test/fuzz/work.c test/fuzz/fuzz.c)
 	$(AM_V_CCLD)$(FUZZ_LINK_PROVIDER)
 
-CLEANFILES += test/fuzz/conf test/fuzz/handshake test/fuzz/ring
+# These two have a model in place of the core, and ucm's has one in place of its QP.
+FUZZ_MODEL = dapl/address.c test/fuzz/core.c test/fuzz/core_loop.c test/fuzz/fuzz.c \
+	$(filter openib_scm/%,$(libdaplofa_la_SOURCES))
+
+test/fuzz/scm: $(call fuzz_objects,$(FUZZ_MODEL) test/fuzz/scm.c)
+	$(AM_V_CCLD)$(FUZZ_LINK)
+
+test/fuzz/ucm: $(call fuzz_objects,$(FUZZ_MODEL) test/fuzz/ucm.c \
+		$(filter-out %/queue.c,$(filter openib_ucm/%,$(libdaplofa_la_SOURCES))))
+	$(AM_V_CCLD)$(FUZZ_LINK)
+
+CLEANFILES += test/fuzz/conf test/fuzz/handshake test/fuzz/ring test/fuzz/scm test/fuzz/ucm
 CLEANFILES += $(wildcard test/fuzz/objects/*/*.o test/fuzz/objects/*/*/*.o)
 EXTRA_DIST += test/fuzz/conf.c test/fuzz/consumer.c test/fuzz/fuzz.c test/fuzz/fuzz.h \
 	test/fuzz/handshake.c test/fuzz/memory.c test/fuzz/memory.h test/fuzz/peer.c \
 	test/fuzz/rig.h test/fuzz/ring.c test/fuzz/run test/fuzz/work.c test/fuzz/work.h
+EXTRA_DIST += test/fuzz/core.c test/fuzz/core.h test/fuzz/core_loop.c test/fuzz/scm.c test/fuzz/ucm.c
