@@ -38,6 +38,7 @@ job_table() {
 		suites-rxe    guest1  check  suites rxe
 		ports-guest   small1  stock  found_ports
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
+		managers-guest  guest3  check  managers
 		registry-rxe  guest3  stock  stock rxe our-registry our-registry
 		client-rxe    guest3  stock  stock rxe ours our-registry
 		v1-rxe        guest3  check  v1_suites rxe
@@ -100,6 +101,8 @@ is_iwarp() { # ADAPTER
 . "$top/test/stress/jobs.sh"
 # shellcheck source=test/profiles/jobs.sh
 . "$top/test/profiles/jobs.sh"
+# shellcheck source=test/managers/jobs.sh
+. "$top/test/managers/jobs.sh"
 # shellcheck source=test/v1/jobs.sh
 . "$top/test/v1/jobs.sh"
 # shellcheck source=test/systems/jobs.sh
