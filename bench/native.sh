@@ -84,7 +84,7 @@ part_shm() {
 	done
 	lines+=("ucx-puts ucx ucp_put_bw $mib" "writes-asleep pinned write bandwidth $mib"
 		"floor-large floor stream $mib")
-	in_rounds "$(full_or_quick 11 3)" "${lines[@]}"
+	in_rounds "$(full_or_quick 7 3)" "${lines[@]}"
 }
 
 part_sizes() {
