@@ -66,6 +66,12 @@ job_table() {
 		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites teardown_suites
 		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
 		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race
+		suites-scm    guest10  check  manager_suites scm
+		suites-ucm    guest11  check  manager_suites ucm
+		stock-scm     guest8  check,stock  stock_on_manager scm
+		stock-ucm     guest8  check,stock  stock_on_manager ucm
+		faults-scm    guest9  check  manager_stress scm
+		faults-ucm    guest9  check  manager_stress ucm
 	TABLE
 }
 
@@ -74,7 +80,7 @@ job_rows() {
 	if [ -z "${DAPL_TEST_DEVICE:-}" ]; then
 		job_table | awk '$1 != "#"'
 	else
-		job_table | awk '$1 != "#" && $1 !~ /^profile-|-(siw|guest)$/ && $2 != "pair" {
+		job_table | awk '$1 != "#" && $1 !~ /^profile-|-(siw|scm|ucm|guest)$/ && $2 != "pair" {
 			if (sub(/-rxe$/, "-device", $1)) { $2 = "host"; $3 = $3 ",device" }
 			sub(/ rxe/, " device")
 			print
@@ -85,10 +91,11 @@ job_rows() {
 # Prints a regex for the cases that can pass. iWARP has no atomics for dtestx, and with Debian's
 # provider dtestsrq fails.
 stock_cases() { # ADAPTER MIX...
-	local programs='dtest|dtestcm|dapltest'
+	local programs='dtest|dtestcm -c|dapltest'
+	[[ $1 != [su]cm ]] || { manager_cases "$@" && return; }
 	if [[ ! ${*:2} =~ debian|our-registry ]]; then
-		programs+='|dtestsrq'
-		is_iwarp "$1" || programs+='|dtestx'
+		programs+='|dtestsrq -c'
+		is_iwarp "$1" || programs+='|dtestx$'
 	fi
 	echo "^($programs)( |\$)"
 }
@@ -174,6 +181,9 @@ make_mixes() {
 		mkdir -p "$build/mix/$name"
 		ln -sf "${from[$registry]}/libdat2.so.2" "${from[$provider]}/libdaplofa.so.2" \
 			"$build/mix/$name/"
+		# Under their own names our registry would load our provider in their place.
+		ln -sf "${from[$provider]}/libdaploscm.so.2" "$build/mix/$name/libscm.so"
+		ln -sf "${from[$provider]}/libdaploucm.so.2" "$build/mix/$name/libucm.so"
 	done <<-MIXES
 		ours          ours    ours
 		our-provider  debian  ours
@@ -191,6 +201,7 @@ use_adapter() {
 	shipped) export DAT_OVERRIDE=$top/dat.conf && return ;;
 	rxe) netdevs='roce0 roce1' ;;
 	siw) netdevs=iwarp0 ;;
+	scm | ucm) use_manager "$@" && return ;;
 	device) netdevs=${DAPL_TEST_DEVICE//,/ } ;;
 	esac
 	adapters=()
@@ -203,15 +214,16 @@ use_adapter() {
 }
 
 stock() { # ADAPTER CLIENT_MIX SERVER_MIX
-	local client=$build/mix/$2 server=$build/mix/$3
+	local client=$build/mix/$2 server=$build/mix/$3 provider=libdaplofa.so.2
+	[[ $1 != [su]cm ]] || provider=lib$1.so
 	# dtest sends 200 of its largest messages, which is slow in a guest. Once a device will do.
 	[[ -z ${DAPL_TEST_GUEST:-} || $2$3 = oursours ]] || export LARGE=131072
-	use_adapter "$1" libdaplofa.so.2
+	use_adapter "$1" "$provider"
 	# SERVER_ENV is split at blanks, which the build directory's name may hold.
-	ln -s "$server" "$scratch/server"
+	ln -sfn "$server" "$scratch/server"
 	LD_LIBRARY_PATH=$client SERVER_ENV=LD_LIBRARY_PATH=$scratch/server \
-		CLIENT_LOADS=$client/libdat2.so.2:$client/libdaplofa.so.2 \
-		SERVER_LOADS=$server/libdat2.so.2:$server/libdaplofa.so.2 \
+		CLIENT_LOADS=$client/libdat2.so.2:$client/$provider \
+		SERVER_LOADS=$server/libdat2.so.2:$server/$provider \
 		"$top/test/stock-clients" "${adapters[0]}" "$address" "$(stock_cases "$@")" "$only"
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Which addresses and qualifiers reach an adapter on scm or ucm, and from which other manager. */
+#include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support.h"
@@ -133,12 +135,25 @@ TEST(ucm_adapters_of_one_port_each_have_the_same_qualifier)
 	pair_close(p);
 }
 
+static void lose_privileged_ports(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	ck_assert_int_eq(syscall(SYS_capget, &header, caps), 0);
+	caps[0].effective &= ~CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+	ck_assert_int_eq(syscall(SYS_capset, &header, caps), 0);
+}
+
 /* MPI runtimes take their process id for a qualifier, so any may come up. */
-TEST_EACH(any_qualifier_serves_root, 2)
+TEST_EACH(any_qualifier_serves_root_and_an_ordinary_user, 4)
 {
 	static const DAT_CONN_QUAL quals[] = { 1, PORT_0, PORT_0 + 22, 65536 };
-	struct pair p = pair_on(managers[_i], managers[_i]);
+	struct pair p;
 
+	if (_i / 2)
+		lose_privileged_ports();
+	p = pair_on(managers[_i % 2], managers[_i % 2]);
 	for (int i = 0; i < ARRAY_SIZE(quals); i++) {
 		listen_at(p.server, quals[i]);
 		connect_through(p, p.server->attr.ia_address_ptr, MAX_DATA);

@@ -1,10 +1,63 @@
 # The jobs on scm and ucm, for test/jobs.sh.
 # shellcheck shell=bash disable=SC2154,SC2034 # it shares its variables with test/jobs.sh
 
+# LD_PRELOAD is split at blanks, which the build directory's name may hold.
+lend_lids() {
+	ln -sf "$build/test/managers/.libs/liblid.so" "$scratch/"
+	export LD_PRELOAD=$scratch/liblid.so
+}
+
 # Prints a line of dat.conf.
 manager_line() { # NAME LIBRARY DEVICE
 	echo "ofa-v2-$1 u2.0 nonthreadsafe default $2 dapl.2.0 \"$3 1\" \"\""
 }
+
+# For use_adapter. scm runs on RoCE as it is.
+use_manager() { # scm|ucm PROVIDER
+	adapters=(ofa-v2-roce0 ofa-v2-roce1) address=$(address_of roce0)
+	export DAT_OVERRIDE=$scratch/dat.conf
+	manager_line roce0 "${2/%libdaplofa.so.2/libdaplo$1.so.2}" rxe0 >"$DAT_OVERRIDE"
+	manager_line roce1 "${2/%libdaplofa.so.2/libdaplo$1.so.2}" rxe1 >>"$DAT_OVERRIDE"
+	[ "$1" = scm ] || lend_lids
+}
+
+# The suites that are left out make no connection, or name the library of cma themselves.
+manager_suites() { # scm|ucm
+	[ -n "$only" ] || export CK_EXCLUDE_TAGS='ia_params memory evd cno cno_proxies bad_handles'
+	suites "$1"
+}
+
+# On ucm only timeouts tell of an IA that has closed, so they are cut to less than the tests wait.
+manager_stress() { # scm|ucm
+	export DAPL_UCM_REP_TIME=100 DAPL_UCM_RTU_TIME=100 DAPL_UCM_RETRY=7
+	on_adapter "$1" short_faults short_race
+}
+
+# Prints a regex for the stock clients' cases. Their other modes differ only in how data moves.
+# dapl 2.1 fails dtestsrq, its ucm takes no IP address, which is all that dapltest can give, and on
+# scm it crashes in the teardown of dtestx's datagrams.
+manager_cases() { # scm|ucm MIX...
+	local cases='dtest -b 4096 -B 20$|dtestcm|dtestx$'
+	if [[ ${*:2} != *our-registry* ]]; then
+		cases+='|dtestx|dtestsrq -c 4 -B|dtestsrq -u|dapltest (mixed|threads)'
+	elif [ "$1" = ucm ]; then
+		cases+='|dtestx'
+	else
+		cases+='|dapltest mixed'
+	fi
+	echo "^($cases)"
+}
+
+# Our libraries at both ends, then against dapl 2.1's as the client and as the server.
+# Its datagrams need a LID on either manager.
+stock_on_manager() { # scm|ucm
+	manager=$1
+	in_turn stock_alone stock_as_client stock_as_server
+}
+
+stock_alone() { stock "$manager" ours ours; }
+stock_as_client() { lend_lids && stock "$manager" ours our-registry; }
+stock_as_server() { lend_lids && stock "$manager" our-registry ours; }
 
 managers() {
 	local manager

@@ -22,10 +22,9 @@ struct scene {
 
 static void knock(const struct side *s, struct peer parent)
 {
-	DAT_CONN_QUAL qual;
+	const struct invitation invitation = peer_invitation(parent);
 
-	peer_hear(parent, &qual, sizeof(qual));
-	OK(ep_connect(ep_create(s, NULL), s, qual));
+	ep_dial(ep_create(s, NULL), invitation, PATIENCE_US);
 }
 
 static void be_the_peer(struct peer parent)
@@ -71,7 +70,7 @@ static DAT_EP_HANDLE next_ep(struct scene *scene)
 
 static DAT_CR_HANDLE invite(struct scene *scene)
 {
-	peer_tell(scene->peer, &scene->s->qual, sizeof(scene->s->qual));
+	peer_invite(scene->peer, scene->s);
 	return side_next_request(scene->s);
 }
 
@@ -99,7 +98,7 @@ static DAT_CR_HANDLE stage_service_points(struct scene *scene)
 	/* The CNO says that the last request has come, and leaves it in the EVD. */
 	OK(dat_cno_create(s->ia, DAT_OS_WAIT_PROXY_AGENT_NULL, &cno));
 	OK(dat_evd_modify_cno(s->cr_evd, note(scene, cno)));
-	peer_tell(scene->peer, &s->qual, sizeof(s->qual));
+	peer_invite(scene->peer, s);
 	OK(dat_cno_wait(cno, PATIENCE_US, &evd));
 	waiter_start_cno(&scene->waiters[0], cno);
 	return cr;

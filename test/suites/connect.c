@@ -301,10 +301,13 @@ TEST(another_process_echoes_a_message)
 TEST(death_of_the_peer_ends_the_connection)
 {
 	struct peer child = peer_start(serve_one_message);
-	struct side *s = echo_through(child);
+	struct side *s;
 
+	shorten_timeouts();
+	s = echo_through(child);
 	OK(post_recv(s, 0, 8, 3));
 	peer_kill(child);
+	probe_dead_peer(s, 4);
 	expect_ended(s->conn_evd);
 	expect_dto(s->recv_evd, 3, DAT_DTO_ERR_FLUSHED);
 	side_dismantle(s);

@@ -8,6 +8,10 @@ TEST(address_fits_16_bytes_and_its_port_is_ignored)
 	struct sockaddr_in copy;
 
 	memcpy(&copy, p.server->attr.ia_address_ptr, sizeof(copy));
+	if (manager_is(p.server, "UCM")) {
+		pair_close(p);
+		SKIP("a ucm address has no port");
+	}
 	ck_assert_int_eq(copy.sin_family, AF_INET);
 	copy.sin_port = htons(p.server->qual ^ 0x5a5a);
 	memset(copy.sin_zero, 0xa5, sizeof(copy.sin_zero));

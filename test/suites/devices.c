@@ -70,22 +70,26 @@ static void give_up_after_the_retries(struct sockaddr_in *host)
 {
 	struct output out;
 	struct side *s;
+	bool by_tcp;
 
 	setenv("DAPL_CM_ARP_TIMEOUT_MS", "50", 1);
 	setenv("DAPL_CM_ARP_RETRY_COUNT", "3", 1);
 	setenv("DAPL_DBG_TYPE", "0xb", 1); /* with each event of the connection manager */
 	output_capture(&out);
 	s = side_open();
+	by_tcp = manager_is(s, "SCM"); /* whose tries are the kernel's */
 	connect_to(s, host, DAT_TIMEOUT_INFINITE);
 	expect_outcome(s, DAT_CONNECTION_EVENT_UNREACHABLE);
 	side_dismantle(s);
 	output_release(&out);
 	unsetenv("DAPL_DBG_TYPE");
 
-	ck_assert_msg(output_count(&out, "ADDR_ERROR") == 3, "not 3 tries: %s", out.text);
+	ck_assert_msg(output_count(&out, "ADDR_ERROR") == (by_tcp ? 0 : 3), "not 3 tries: %s",
+		      out.text);
 	ck_assert_msg(
 		output_count(&out, "cannot reach") == 1 &&
-			output_count(&out, "address resolution failed") == 1 &&
+			output_count(&out, by_tcp ? "connecting failed" :
+						    "address resolution failed") == 1 &&
 			strstr(strstr(out.text, "cannot reach"), ".99 port 7000 from scratch"),
 		"not one line with the peer and the step: %s", out.text);
 }

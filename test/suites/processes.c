@@ -9,6 +9,12 @@ enum {
 	POSTS = 8
 };
 
+static struct side *side_open_impatient(void)
+{
+	shorten_timeouts();
+	return side_open();
+}
+
 /* Serve a connection and say where to write. Once told to, exit with threads still waiting. */
 static void serve_then_exit(struct peer parent)
 {
@@ -31,8 +37,9 @@ static void serve_then_exit(struct peer parent)
 TEST_EACH(peer_that_is_killed_or_exits_under_writes_gives_an_event_and_flushes, 2)
 {
 	const struct peer child = peer_start(serve_then_exit);
-	struct side *s = side_open();
+	struct side *s = side_open_impatient();
 	DAT_RMR_TRIPLET target;
+	int probes;
 
 	post_receives_of(s, POSTS, 8);
 	peer_connect(child, s);
@@ -44,8 +51,9 @@ TEST_EACH(peer_that_is_killed_or_exits_under_writes_gives_an_event_and_flushes, 
 		peer_join(child);
 	else
 		peer_kill(child);
+	probes = probe_dead_peer(s, POSTS);
 	expect_ended(s->conn_evd);
-	expect_settled(s->request_evd, POSTS);
+	expect_settled(s->request_evd, POSTS + probes);
 	ck_assert_int_eq(expect_settled(s->recv_evd, POSTS), 0);
 	expect_empty(s->conn_evd);
 	side_dismantle(s);
@@ -55,8 +63,7 @@ static void take_a_request(struct peer parent)
 {
 	struct side *s = side_open();
 
-	side_listen(s);
-	peer_tell(parent, &s->qual, sizeof(s->qual));
+	peer_invite(parent, s);
 	side_next_request(s);
 	peer_tell(parent, "", 1);
 	pause();
@@ -65,16 +72,15 @@ static void take_a_request(struct peer parent)
 TEST(server_that_is_killed_refuses_its_unanswered_request)
 {
 	const struct peer child = peer_start(take_a_request);
-	struct side *s = side_open();
-	DAT_CONN_QUAL qual;
+	struct side *s = side_open_impatient();
 	char taken;
 
 	post_receives_of(s, POSTS, 8);
-	peer_hear(child, &qual, sizeof(qual));
-	OK(ep_connect(s->ep, s, qual));
+	ep_dial(s->ep, peer_invitation(child), PATIENCE_US);
 	peer_hear(child, &taken, 1);
 	peer_kill(child);
-	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+	expect_event(s->conn_evd, manager_is(s, "UCM") ? DAT_CONNECTION_EVENT_UNREACHABLE :
+							 DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 	ck_assert_int_eq(expect_settled(s->recv_evd, POSTS), 0);
 	side_dismantle(s);
 }
@@ -82,10 +88,8 @@ TEST(server_that_is_killed_refuses_its_unanswered_request)
 static void make_a_request(struct peer parent)
 {
 	struct side *s = side_open();
-	DAT_CONN_QUAL qual;
 
-	peer_hear(parent, &qual, sizeof(qual));
-	OK(ep_connect(s->ep, s, qual));
+	ep_dial(s->ep, peer_invitation(parent), PATIENCE_US);
 	pause();
 }
 
@@ -93,12 +97,11 @@ static void make_a_request(struct peer parent)
 TEST(accepting_a_client_that_was_killed_leaves_no_connection)
 {
 	const struct peer child = peer_start(make_a_request);
-	struct side *s = side_open();
+	struct side *s = side_open_impatient();
 	DAT_CR_HANDLE cr;
 
 	post_receives_of(s, POSTS, 8);
-	side_listen(s);
-	peer_tell(child, &s->qual, sizeof(s->qual));
+	peer_invite(child, s);
 	cr = side_next_request(s);
 	peer_freeze(child);
 	ck_assert_int_eq(kill(child.pid, SIGKILL), 0);
@@ -178,12 +181,13 @@ TEST(forked_child_does_not_hide_its_parents_death)
 {
 	const struct peer child = peer_start(serve_then_fork);
 	const int keeps_grandchild = dup(child.fd);
-	struct side *s = side_open();
+	struct side *s = side_open_impatient();
 	char forked;
 
 	peer_connect(child, s);
 	peer_hear(child, &forked, 1);
 	peer_kill(child);
+	probe_dead_peer(s, 0);
 	expect_ended(s->conn_evd);
 	close(keeps_grandchild);
 	side_dismantle(s);

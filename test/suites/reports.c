@@ -227,6 +227,7 @@ TEST(failed_transfer_is_logged_with_operation_status_peer_and_device)
 	struct pair p = pair_connect();
 	char host[INET6_ADDRSTRLEN], peer[128];
 	const struct sockaddr *address = p.client->attr.ia_address_ptr;
+	const struct sockaddr_in6 *qp = (const struct sockaddr_in6 *)address;
 	struct output out;
 
 	inet_ntop(address->sa_family,
@@ -237,6 +238,9 @@ TEST(failed_transfer_is_logged_with_operation_status_peer_and_device)
 	snprintf(peer, sizeof(peer), "peer %s port %d, device %s", host,
 		 (int)ep_param(p.server->ep).remote_port_qual,
 		 side_attr(p.server, "DAT_IB_DEVICE_NAME"));
+	if (manager_is(p.client, "UCM"))
+		snprintf(peer, sizeof(peer), "peer LID %u QP %u, device %s", ntohs(qp->sin6_port),
+			 ntohl(qp->sin6_flowinfo), side_attr(p.server, "DAT_IB_DEVICE_NAME"));
 	output_capture(&out);
 	post_receives_of(p.server, 1, 8);
 	post_sends_of(p.client, 1, 100);

@@ -131,6 +131,10 @@ TEST(csp_listens_on_a_socket_address_until_it_is_freed)
 	DAT_CSP_HANDLE csp, second;
 	DAT_CSP_PARAM param;
 
+	if (manager_is(p.server, "UCM")) {
+		pair_close(p);
+		SKIP("a ucm address has no port");
+	}
 	address.v4.sin_port = 0;
 	FAILS(common_connect(p, &address, PATIENCE_US), DAT_INVALID_ADDRESS);
 	OK(dat_csp_create(s->ia, &comm, &address.any, s->cr_evd, &csp));

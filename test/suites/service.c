@@ -20,6 +20,8 @@ TEST(psp_holds_its_qualifier_until_it_is_freed)
 {
 	struct pair p = pair_open();
 	struct side *s = p.server;
+	/* On ucm each IA has qualifiers of its own. */
+	const struct side *rival = manager_is(s, "UCM") ? s : p.client;
 	DAT_PSP_PARAM param;
 	DAT_HANDLE other;
 
@@ -32,9 +34,9 @@ TEST(psp_holds_its_qualifier_until_it_is_freed)
 
 	RETURNS(dat_psp_create(s->ia, s->qual, s->cr_evd, DAT_PSP_CONSUMER_FLAG, &other),
 		DAT_CONN_QUAL_IN_USE);
-	RETURNS(dat_rsp_create(p.client->ia, s->qual, p.client->ep, p.client->cr_evd, &other),
+	RETURNS(dat_rsp_create(rival->ia, s->qual, rival->ep, rival->cr_evd, &other),
 		DAT_CONN_QUAL_IN_USE);
-	expect_state(p.client->ep, DAT_EP_STATE_UNCONNECTED);
+	expect_state(rival->ep, DAT_EP_STATE_UNCONNECTED);
 	side_listen(p.client);
 	ck_assert_uint_ne(p.client->qual, s->qual);
 

@@ -110,6 +110,8 @@ void side_renew_ep(struct side *s, const DAT_EP_ATTR *attr);
 /* A provider-specific attribute, or NULL. */
 const char *side_attr(const struct side *s, const char *name);
 bool transport_is(const struct side *s, const char *name);
+/* "CMA", "SCM" or "UCM", for the few things in which their protocols differ. */
+bool manager_is(const struct side *s, const char *name);
 /* Do the bytes of one packet land in any order, as on rxe and siw? Then a write goes in two parts.
  */
 bool places_in_any_order(const struct side *s);
@@ -222,6 +224,12 @@ void ep_dial(DAT_EP_HANDLE ep, struct invitation to, DAT_TIMEOUT timeout);
 /* Wait for the child, which must have succeeded; or kill it, and wait. */
 void peer_join(struct peer child);
 void peer_kill(struct peer child);
+/*
+ * Nothing tells ucm that a peer has died, so there a connection has to try a transfer. Call the
+ * first before the IA opens, and the second after the death. It returns how many sends it posted.
+ */
+void shorten_timeouts(void);
+int probe_dead_peer(const struct side *s, uint64_t id);
 /* Stop every thread of the child, and let them go on. */
 void peer_freeze(struct peer child);
 void peer_thaw(struct peer child);

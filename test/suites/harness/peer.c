@@ -51,7 +51,7 @@ void peer_invite(struct peer client, struct side *s)
 	const struct sockaddr *address = s->attr.ia_address_ptr;
 	struct invitation listener = { 0 };
 
-	if (!s->psp)
+	if (!s->qual)
 		side_listen(s);
 	listener.qual = s->qual;
 	memcpy(&listener.address, address,
@@ -110,6 +110,22 @@ void peer_kill(struct peer child)
 	status = reap(child);
 	ck_assert_msg(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
 		      "the child had already ended, with wait status %#x", status);
+}
+
+void shorten_timeouts(void)
+{
+	setenv("DAPL_ACK_TIMER", "17", 1);
+	setenv("DAPL_UCM_REP_TIME", "500", 1);
+	setenv("DAPL_UCM_RTU_TIME", "500", 1);
+	setenv("DAPL_UCM_RETRY", "5", 1);
+}
+
+int probe_dead_peer(const struct side *s, uint64_t id)
+{
+	if (!manager_is(s, "UCM"))
+		return 0;
+	OK(post_send(s, 0, 1, id));
+	return 1;
 }
 
 void peer_freeze(struct peer child)

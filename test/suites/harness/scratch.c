@@ -16,13 +16,14 @@
 static struct scratch_link links[MAX_SCRATCH_LINKS];
 static void (*scratch_body)(struct scratch_link *links);
 
+/* The library that a line names is loaded before any that it needs. */
 static int match_provider(struct dl_phdr_info *info, size_t size, void *arg)
 {
 	struct adapter_facts *facts = arg;
 
 	(void)size;
 	snprintf(facts->provider, sizeof(facts->provider), "%s", info->dlpi_name);
-	return !!strstr(info->dlpi_name, "libdaplofa.so");
+	return !!strstr(info->dlpi_name, "/libdaplo");
 }
 
 static void tell_facts(struct peer parent)

@@ -83,6 +83,13 @@ bool transport_is(const struct side *s, const char *name)
 	return transport && !strcmp(transport, name);
 }
 
+bool manager_is(const struct side *s, const char *name)
+{
+	const char *manager = side_attr(s, "DAT_IB_PROVIDER_NAME");
+
+	return manager && !strcmp(manager, name);
+}
+
 bool places_in_any_order(const struct side *s)
 {
 	return strstr(s->attr.vendor_name, "0xffffff") || strstr(s->attr.vendor_name, "0x626d74");
