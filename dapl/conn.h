@@ -56,8 +56,9 @@ struct dapl_conn {
 
 	bool news_deferred; /* DAPL_CONN_QP_NEWS came during the handshake */
 	bool peer_closing;
-	bool watching;	   /* the request EVD, for the drain */
-	uint32_t progress; /* a queue's tail when the timer was set */
+	bool watching;	     /* the request EVD, for the drain */
+	uint32_t progress;   /* a queue's tail when the timer was set */
+	unsigned int stalls; /* periods of a drain, in a row, with no progress */
 };
 
 /* What the table of conn.c does for one state and one event. */

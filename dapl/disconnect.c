@@ -245,14 +245,16 @@ void dapl_on_flushed_timeout(struct dapl_conn *conn, const struct dapl_cm_event 
 }
 
 /*
- * A drain that the consumer asked for waits for ever, unless the peer is leaving too and nothing is
- * left but unsignalled requests. Those have probably finished, and its QP may be gone, with nobody
- * to acknowledge the marker that would tell.
+ * How many periods in a row a drain may stall once the peer is leaving. If the consumer asked for
+ * it, it gets as long as the peer waits for us, after which the peer's QP is gone. But if nothing
+ * is left except unsignalled requests, they have probably finished already.
  */
-static bool drain_has_limit(const struct dapl_conn *conn)
+static unsigned int stalls_allowed(const struct dapl_conn *conn)
 {
-	return conn->ep->state == DAT_EP_STATE_CONNECTED ||
-	       (conn->peer_closing && dapl_wq_may_be_idle(&conn->ep->wq[DAPL_REQUESTS]));
+	if (conn->ep->state == DAT_EP_STATE_CONNECTED ||
+	    dapl_wq_may_be_idle(&conn->ep->wq[DAPL_REQUESTS]))
+		return 0;
+	return DISCONNECT_LIMIT / DRAIN_LIMIT;
 }
 
 void dapl_on_drain_timeout(struct dapl_conn *conn, const struct dapl_cm_event *event)
@@ -260,8 +262,8 @@ void dapl_on_drain_timeout(struct dapl_conn *conn, const struct dapl_cm_event *e
 	const struct findings found = inspect(conn);
 
 	(void)event;
-	if (!found.draining || found.flushed ||
-	    (drain_has_limit(conn) && stalled(conn, DAPL_REQUESTS))) {
+	conn->stalls = conn->peer_closing && stalled(conn, DAPL_REQUESTS) ? conn->stalls + 1 : 0;
+	if (!found.draining || found.flushed || conn->stalls > stalls_allowed(conn)) {
 		end_drain(conn);
 		return;
 	}
