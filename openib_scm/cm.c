@@ -136,6 +136,12 @@ static void cm_abandon(struct dapl_cm *base)
 	}
 }
 
+static void inspect(struct dapl_cm_id *id, struct dapl_conn_status *status)
+{
+	if (to_id(id)->state == SCM_DIALING)
+		status->step = DAPL_STEP_TCP;
+}
+
 const struct dapl_cm_ops scm_cm_ops = {
 	.name = "SCM",
 	.open = cm_open,
@@ -151,4 +157,5 @@ const struct dapl_cm_ops scm_cm_ops = {
 	.disconnect = scm_disconnect,
 	.release = scm_release,
 	.id_destroy = scm_id_destroy,
+	.inspect = inspect,
 };

@@ -141,11 +141,12 @@ static void connect_to_nobody_and_lose_the_port(struct scratch_link *links)
 
 	memcpy(&to.address, &nobody, sizeof(nobody));
 	ep_dial(s->ep, to, DAT_TIMEOUT_INFINITE);
-	datstat_until(getpid(), "waits for address resolution");
+	datstat_until(getpid(), manager_is(s, "SCM") ? "waits for the TCP connection" :
+						       "waits for address resolution");
 	side_renew_ep(s, NULL);
 	link_silent_host(&links[0], true);
 	ep_dial(s->ep, to, DAT_TIMEOUT_INFINITE);
-	datstat_until(getpid(), transport_is(s, "iWARP") ?
+	datstat_until(getpid(), transport_is(s, "iWARP") || manager_is(s, "SCM") ?
 					"waits for the TCP connection" :
 					"waits for the peer to accept or reject");
 	OK(dat_ep_free(s->ep));
