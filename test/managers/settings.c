@@ -83,8 +83,11 @@ TEST_EACH(partition_or_gid_that_the_port_lacks_is_an_error, 2)
 static long pinned_by_an_adapter(void)
 {
 	struct side *s = side_on("ucm");
-	const long kib = census_take().pinned_kib;
+	long kib;
 
+	/* How many pages its buffer touches depends on where malloc put it. */
+	OK(dat_lmr_free(s->mem.lmr));
+	kib = census_take().pinned_kib;
 	side_close(s);
 	return kib;
 }
