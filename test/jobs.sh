@@ -66,14 +66,12 @@ job_table() {
 		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites teardown_suites
 		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
 		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race
-		connect-scm   guest7  check  connect_suites scm
-		connect-ucm   guest7  check  connect_suites ucm
-		suites-scm    guest10  named,check  manager_suites scm
-		suites-ucm    guest11  named,check  manager_suites ucm
-		stock-scm     guest8  named,check,stock  stock_on_manager scm
-		stock-ucm     guest8  named,check,stock  stock_on_manager ucm
-		faults-scm    guest9  named,check  manager_stress scm
-		faults-ucm    guest9  named,check  manager_stress ucm
+		suites-scm    guest7  check  manager_suites scm
+		suites-ucm    guest10  check  manager_suites ucm
+		stock-scm     guest8  check,stock  stock_on_manager scm
+		stock-ucm     guest8  check,stock  stock_on_manager ucm
+		faults-scm    small2  check  manager_stress scm
+		faults-ucm    small2  check  manager_stress ucm
 	TABLE
 }
 

@@ -27,11 +27,6 @@ manager_suites() { # scm|ucm
 	suites "$1"
 }
 
-connect_suites() { # scm|ucm
-	[ -n "$only" ] || export CK_INCLUDE_TAGS='service connect send datagrams close drain consumer_connections'
-	suites "$1"
-}
-
 # On ucm only timeouts tell of an IA that has closed, so they are cut to less than the tests wait.
 manager_stress() { # scm|ucm
 	export DAPL_UCM_REP_TIME=100 DAPL_UCM_RTU_TIME=100 DAPL_UCM_RETRY=7

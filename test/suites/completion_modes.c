@@ -126,6 +126,7 @@ TEST(one_evd_takes_every_stream_at_once)
 		for (int j = 0; j < 6; j++)
 			ck_assert(s.provider.evd_stream_merging_supported[i][j]);
 	OK(dat_ia_open(test_ia_name(), 0, &evd, &s.ia));
+	OK(dat_ia_query(s.ia, NULL, DAT_IA_FIELD_ALL, &s.attr, 0, NULL));
 	OK(dat_pz_create(s.ia, &s.pz));
 	evd = evd_create(&s, 8, DAT_EVD_DEFAULT_FLAG | DAT_EVD_SOFTWARE_FLAG);
 	s.async_evd = s.cr_evd = s.conn_evd = s.recv_evd = s.request_evd = evd;

@@ -124,12 +124,13 @@ static void give_up_and_exit(struct peer parent)
 TEST(program_may_exit_after_failed_frees_or_close_its_ia_twice)
 {
 	const struct peer child = peer_start(give_up_and_exit);
-	struct side *s = side_open();
+	struct side *s = side_open_impatient();
 	DAT_IA_HANDLE ia = s->ia;
 
 	peer_connect(child, s);
 	peer_tell(child, "", 1);
 	peer_join(child);
+	probe_dead_peer(s, 0);
 	expect_ended(s->conn_evd);
 	side_close(s);
 	FAILS(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_HANDLE);

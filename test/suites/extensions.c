@@ -248,18 +248,30 @@ TEST(counters_count_until_they_are_reset)
 	pair_close(p);
 }
 
-TEST(datagrams_and_collectives_are_neither_advertised_nor_served)
+TEST(datagrams_are_advertised_and_served_on_scm_and_ucm_alone)
 {
 	const DAT_EP_ATTR attr = { .service_type = (DAT_SERVICE_TYPE)DAT_IB_SERVICE_TYPE_UD };
 	struct side *s = side_open();
+	const bool served = manager_is(s, "SCM") || manager_is(s, "UCM");
+	const DAT_RETURN_TYPE refusal = served ? DAT_INVALID_HANDLE : DAT_MODEL_NOT_SUPPORTED;
 	DAT_EP_HANDLE ep;
 
-	ck_assert(!advertises(s, DAT_IB_ATTR_UD));
+	ck_assert_int_eq(advertises(s, DAT_IB_ATTR_UD), served);
+	FAILS(dat_ib_post_send_ud(s->ep, 0, NULL, NULL, cookie(0), 0), refusal);
+	FAILS(dat_ib_ud_ah_free(s->ep, NULL), refusal);
+	if (served)
+		side_renew_ep(s, &attr);
+	else
+		FAILS(dat_ep_create(s->ia, s->pz, NULL, NULL, NULL, &attr, &ep), refusal);
+	side_dismantle(s);
+}
+
+TEST(collectives_are_neither_advertised_nor_served)
+{
+	struct side *s = side_open();
+
 	for (int i = 0; i < s->provider.num_provider_specific_attr; i++)
 		ck_assert(!strstr(s->provider.provider_specific_attr[i].name, "COLL"));
-	FAILS(dat_ep_create(s->ia, s->pz, NULL, NULL, NULL, &attr, &ep), DAT_MODEL_NOT_SUPPORTED);
-	FAILS(dat_ib_post_send_ud(s->ep, 0, NULL, NULL, cookie(0), 0), DAT_MODEL_NOT_SUPPORTED);
-	FAILS(dat_ib_ud_ah_free(s->ep, NULL), DAT_MODEL_NOT_SUPPORTED);
 	for (int op = DAT_IB_COLLECTIVE_CREATE_MEMBER_OP; op < DAT_IB_START_COUNTERS_OP; op++)
 		FAILS(dat_extension_op(s->ia, op), DAT_MODEL_NOT_SUPPORTED);
 	FAILS(dat_extension_op(s->ia, DAT_IB_UD_AH_FREE_OP + 1), DAT_NOT_IMPLEMENTED);

@@ -125,7 +125,7 @@ TEST(endpoints_and_ias_can_go_while_the_port_is_down)
 
 static void flap_under_an_idle_pair(struct scratch_link *links)
 {
-	const DAT_TIMEOUT outage = 5000000;
+	const DAT_TIMEOUT outage = 10000000;
 	struct pair p = pair_connect();
 
 	pair_ping(p);

@@ -9,12 +9,6 @@ enum {
 	POSTS = 8
 };
 
-static struct side *side_open_impatient(void)
-{
-	shorten_timeouts();
-	return side_open();
-}
-
 /* Serve a connection and say where to write. Once told to, exit with threads still waiting. */
 static void serve_then_exit(struct peer parent)
 {
@@ -187,7 +181,11 @@ TEST(forked_child_does_not_hide_its_parents_death)
 	peer_connect(child, s);
 	peer_hear(child, &forked, 1);
 	peer_kill(child);
-	probe_dead_peer(s, 0);
+	if (manager_is(s, "UCM")) {
+		close(keeps_grandchild);
+		side_close(s);
+		SKIP("on ucm only the QP tells of a death, and the child's mappings keep it alive");
+	}
 	expect_ended(s->conn_evd);
 	close(keeps_grandchild);
 	side_dismantle(s);

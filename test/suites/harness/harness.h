@@ -225,10 +225,11 @@ void ep_dial(DAT_EP_HANDLE ep, struct invitation to, DAT_TIMEOUT timeout);
 void peer_join(struct peer child);
 void peer_kill(struct peer child);
 /*
- * Nothing tells ucm that a peer has died, so there a connection has to try a transfer. Call the
- * first before the IA opens, and the second after the death. It returns how many sends it posted.
+ * Nothing tells ucm that a peer has died, so there a connection has to try a transfer, which
+ * probe_dead_peer() posts and counts. For that to fail soon, the IA needs short timeouts.
  */
 void shorten_timeouts(void);
+struct side *side_open_impatient(void);
 int probe_dead_peer(const struct side *s, uint64_t id);
 /* Stop every thread of the child, and let them go on. */
 void peer_freeze(struct peer child);

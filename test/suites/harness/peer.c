@@ -120,6 +120,12 @@ void shorten_timeouts(void)
 	setenv("DAPL_UCM_RETRY", "5", 1);
 }
 
+struct side *side_open_impatient(void)
+{
+	shorten_timeouts();
+	return side_open();
+}
+
 int probe_dead_peer(const struct side *s, uint64_t id)
 {
 	if (!manager_is(s, "UCM"))
