@@ -11,7 +11,7 @@ test_dapl_managers_CFLAGS = $(HARNESS_CFLAGS) $(RDMA_CFLAGS)
 test_dapl_managers_LDFLAGS = -no-install
 test_dapl_managers_LDADD = test/managers/liblid.la $(HARNESS_LIBS) $(RDMA_LIBS)
 test_dapl_managers_SOURCES = \
-	test/managers/addresses.c \
+	test/managers/addresses.c test/managers/dead_peer.c \
 	test/managers/scale.c \
 	test/managers/scm_input.c \
 	test/managers/settings.c \

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Under a profile, teardown and failures do only the harm that they must. */
+#include <unistd.h>
+
+#include "datstat.h"
 #include "profile.h"
 #include "shared.h"
 #include "teardown.h"
@@ -117,6 +120,7 @@ TEST(slow_route_delays_only_its_own_connect)
 		keep_waiting(since, "route resolution");
 	pair_establish(p);
 	pair_ping(p);
+	datstat_until(getpid(), "waits for route resolution");
 
 	profile_release_route();
 	p.server->ep = ep_create(p.server, NULL);

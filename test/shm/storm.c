@@ -1,24 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Connects wait for a server that is stopped, and for a kernel that has no room for them. */
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "in_flight.h"
 #include "mock.h"
 
-#define DESCRIPTORS 200
 #define REQUESTS 120
 /* Longer than a client asks again where nobody listens. */
 #define WAITING_US 150000
-
-/* The kernel counts descriptors in flight for each user, and exempts root. */
-static void become_ordinary_user(void)
-{
-	const struct rlimit limit = { DESCRIPTORS, DESCRIPTORS };
-
-	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
-	if (!geteuid())
-		ck_assert_int_eq(setuid(100000 + (uid_t)getpgrp()), 0);
-}
 
 static void expect_still_waiting(const struct side *s)
 {
@@ -72,34 +61,6 @@ static void ask_a_stopped_server(struct peer parent)
 TEST(stopped_server_loses_no_request_and_holds_up_nobody)
 {
 	peer_join(peer_start(ask_a_stopped_server));
-}
-
-/* Put descriptors in flight until the kernel takes no more. Closing the result frees them. */
-static int fill_the_kernel(void)
-{
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(64 * sizeof(int))];
-	} control = { .header = { .cmsg_len = CMSG_LEN(64 * sizeof(int)),
-				  .cmsg_level = SOL_SOCKET,
-				  .cmsg_type = SCM_RIGHTS } };
-	struct iovec iov = { "", 1 };
-	const struct msghdr message = { .msg_iov = &iov,
-					.msg_iovlen = 1,
-					.msg_control = &control,
-					.msg_controllen = sizeof(control) };
-	const int file = mock_file(0, false);
-	int ends[2];
-
-	for (size_t i = 0; i < 64; i++)
-		memcpy(CMSG_DATA(&control.header) + i * sizeof(file), &file, sizeof(file));
-	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
-	while (sendmsg(ends[0], &message, 0) > 0)
-		;
-	ck_assert_int_eq(errno, ETOOMANYREFS);
-	close(file);
-	close(ends[0]);
-	return ends[1];
 }
 
 static void connect_through_congestion(struct peer parent)

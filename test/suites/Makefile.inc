@@ -13,6 +13,8 @@ test_libharness_la_SOURCES = \
 	test/suites/harness/datstat.h \
 	test/suites/harness/expect.c \
 	test/suites/harness/harness.h \
+	test/suites/harness/in_flight.c \
+	test/suites/harness/in_flight.h \
 	test/suites/harness/leftovers.c \
 	test/suites/harness/output.c \
 	test/suites/harness/pair.c \

@@ -132,12 +132,41 @@ TEST(stopped_process_is_named_and_its_peer_points_at_it)
 	side_close(s);
 }
 
+static void dial_and_wait(struct peer parent)
+{
+	ep_dial(side_open()->ep, peer_invitation(parent), DAT_TIMEOUT_INFINITE);
+	peer_await(parent);
+}
+
+TEST(accept_that_waits_for_a_stopped_client_is_named)
+{
+	const struct peer client = peer_start(dial_and_wait);
+	struct side *s = side_open();
+	const struct report *report = NULL;
+	DAT_CR_HANDLE cr;
+
+	peer_invite(client, s);
+	cr = side_next_request(s);
+	peer_freeze(client);
+	OK(dat_cr_accept(cr, s->ep, 0, NULL));
+	/* iWARP's handshake has no third message. */
+	if (transport_is(s, "iWARP"))
+		expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
+	else
+		report = datstat_until(getpid(), "waits for the client to confirm");
+	if (is_shm(s))
+		expect_words(report, "the peer of endpoint 1, process %d", client.pid);
+	peer_kill(client);
+	side_close(s);
+}
+
 static void connect_to_nobody_and_lose_the_port(struct scratch_link *links)
 {
 	const struct sockaddr_in nobody = link_silent_host(&links[0], false);
 	struct side *s = side_open();
 	struct invitation to = { .qual = 4000 };
 	const struct report *report;
+	pid_t removal;
 
 	memcpy(&to.address, &nobody, sizeof(nobody));
 	ep_dial(s->ep, to, DAT_TIMEOUT_INFINITE);
@@ -156,10 +185,14 @@ static void connect_to_nobody_and_lose_the_port(struct scratch_link *links)
 	report = datstat(QUICKLY "%d", getpid());
 	expect_status(report, 1);
 	expect_words(report, "port 1 of %s is down", links[0].name);
+
+	removal = link_remove_device(&links[0]);
+	expect_status(datstat_until(getpid(), "has failed or was removed"), 1);
 	side_close(s);
+	command_finish(removal);
 }
 
-TEST(connect_to_a_silent_host_and_port_that_is_down_are_named)
+TEST(silent_host_port_that_is_down_and_removed_device_are_named)
 {
 	with_scratch_links(1, connect_to_nobody_and_lose_the_port);
 }

@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* datstat on shm: turning the log on, and what only this transport can tell. */
+#include <glob.h>
 #include <linux/capability.h>
 #include <regex.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "datstat.h"
+#include "in_flight.h"
 #include "teardown.h"
 
 static void connect_and_capture(struct output *out)
@@ -111,25 +117,91 @@ TEST(missing_receive_of_another_process_is_certain)
 	side_close(s);
 }
 
-static void dial_and_wait(struct peer parent)
+static void serve_in_a_pid_namespace(struct peer parent)
 {
-	ep_dial(side_open()->ep, peer_invitation(parent), DAT_TIMEOUT_INFINITE);
+	const bool entered = !unshare(CLONE_NEWPID);
+	pid_t first;
+
+	peer_tell(parent, &entered, sizeof(entered));
+	if (!entered)
+		return;
+	first = fork();
+	if (first)
+		ck_assert_int_eq(waitpid(first, NULL, 0), first);
+	else
+		serve(parent);
+}
+
+TEST(fallback_for_another_pid_namespace_is_named)
+{
+	const struct peer server = peer_start(serve_in_a_pid_namespace);
+	struct side *s;
+	bool entered;
+
+	peer_hear(server, &entered, sizeof(entered));
+	if (!entered)
+		SKIP("it takes root to make a pid namespace");
+	s = side_open();
+	peer_connect(server, s);
+	expect_fallback("the peer is in another pid namespace");
+	peer_signal(server);
+	peer_join(server);
+	side_close(s);
+}
+
+static void connect_through_congestion(struct peer parent)
+{
+	const struct pair p = { side_open(), side_open() };
+
+	become_ordinary_user();
+	side_listen(p.server);
+	fill_the_kernel();
+	OK(dat_ep_connect(p.client->ep, p.server->attr.ia_address_ptr, p.server->qual,
+			  DAT_TIMEOUT_INFINITE, 0, NULL, DAT_QOS_BEST_EFFORT,
+			  DAT_CONNECT_DEFAULT_FLAG));
+	peer_signal(parent);
 	peer_await(parent);
 }
 
-TEST(accept_that_waits_for_a_stopped_client_is_named)
+TEST(connect_that_waits_for_room_for_its_descriptors_is_named)
 {
-	const struct peer client = peer_start(dial_and_wait);
+	const struct peer child = peer_start(connect_through_congestion);
+
+	peer_await(child);
+	expect_status(datstat_until(child.pid, "waits for room to pass descriptors"), 1);
+	peer_kill(child);
+}
+
+/* As a debugger does. */
+static void stop_each_thread(pid_t pid)
+{
+	char pattern[32];
+	glob_t tasks;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*", pid);
+	ck_assert_int_eq(glob(pattern, 0, NULL, &tasks), 0);
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		const pid_t thread = (pid_t)strtol(basename(tasks.gl_pathv[i]), NULL, 10);
+
+		ck_assert_int_eq(ptrace(PTRACE_ATTACH, thread, NULL, NULL), 0);
+		ck_assert_int_eq(waitpid(thread, NULL, __WALL), thread);
+	}
+	globfree(&tasks);
+}
+
+TEST(process_that_a_debugger_has_stopped_is_named)
+{
+	const struct peer server = peer_start(serve);
 	struct side *s = side_open();
 	const struct report *report;
-	DAT_CR_HANDLE cr;
 
-	peer_invite(client, s);
-	cr = side_next_request(s);
-	peer_freeze(client);
-	OK(dat_cr_accept(cr, s->ep, 0, NULL));
-	report = datstat_until(getpid(), "waits for the client to confirm");
-	expect_words(report, "the peer of endpoint 1, process %d", client.pid);
-	peer_kill(client);
+	peer_connect(server, s);
+	stop_each_thread(server.pid);
+	report = datstat("%d", server.pid);
+	expect_words(report, "is stopped by a debugger");
+	expect_status(report, 1);
+	ck_assert_int_eq(kill(server.pid, SIGKILL), 0);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		continue;
 	side_close(s);
 }
