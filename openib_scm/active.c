@@ -1,16 +1,45 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The side that connects: dial, send the request, and read the peer's answer. */
+#include <unistd.h>
+
 #include "openib_scm/scm.h"
 
+/* Connecting a datagram socket sends nothing, and only looks the route up. */
+static bool finds_route(int fd, const union dapl_address *remote, int on_link)
+{
+	return !setsockopt(fd, SOL_SOCKET, SO_DONTROUTE, &on_link, sizeof(on_link)) &&
+	       !connect(fd, &remote->any, sizeof(remote->v4));
+}
+
+/* Does the way to @remote lead through a RoCE port and then a router, which GID 0 cannot cross? */
+static bool is_beyond_gid_0(const struct dapl_hca *hca, const union dapl_address *remote)
+{
+	union dapl_address from = { 0 };
+	socklen_t size = sizeof(from);
+	bool beyond;
+	int fd;
+
+	if (hca->link != DAPL_LINK_ROCE || hca->settings.gid_index)
+		return false;
+	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return false;
+	beyond = !finds_route(fd, remote, true) && finds_route(fd, remote, false) &&
+		 !getsockname(fd, &from.any, &size) &&
+		 dapl_address_same_host(&from, &hca->port.address);
+	close(fd);
+	return beyond;
+}
+
+/* What this leaves alone goes through librdmacm, which chooses a GID for each peer. */
 bool scm_parse_address(const struct dapl_cm *cm, const struct sockaddr *address,
 		       DAT_CONN_QUAL qualifier, union dapl_address *remote)
 {
-	(void)cm;
 	if (address->sa_family != AF_INET)
 		return false;
 	dapl_address_copy(remote, address);
 	dapl_address_set_port(remote, dapl_qualifier_port(qualifier));
-	return true;
+	return !is_beyond_gid_0(cm->hca, remote);
 }
 
 DAT_RETURN scm_id_create(struct dapl_cm *cm, const union dapl_address *remote,

@@ -126,8 +126,8 @@ struct dapl_cm_ops {
 	void (*unlisten)(struct dapl_listener *listener);
 
 	/*
-	 * Copy the consumer's address, reading no more of it than is needed. False if it is not of
-	 * a kind that this manager connects to.
+	 * Copy the consumer's address, reading no more of it than is needed. False if it is not
+	 * one that this manager connects to.
 	 */
 	bool (*parse_address)(const struct dapl_cm *cm, const struct sockaddr *address,
 			      DAT_CONN_QUAL qualifier, union dapl_address *remote);

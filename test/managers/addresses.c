@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "datstat.h"
 #include "support.h"
 
 enum {
@@ -39,15 +40,22 @@ TEST_EACH(scm_listens_on_the_hosts_address_and_on_the_ports, 2)
 	pair_close(p);
 }
 
-static void change_second_port(const char *command)
+static void run_ip(char *const argv[])
 {
 	const pid_t child = fork();
 
 	if (!child) {
-		execlp("ip", "ip", "address", command, SECOND_PORT "/24", "dev", "roce1", NULL);
+		execvp("ip", argv);
 		_exit(EXIT_FAILURE);
 	}
 	command_finish(child);
+}
+
+#define IP(...) run_ip((char *[]){ "ip", __VA_ARGS__, NULL })
+
+static void change_second_port(char *command)
+{
+	IP("address", command, (SECOND_PORT "/24"), "dev", "roce1");
 }
 
 static void connect_with_no_address(struct peer parent)
@@ -72,6 +80,23 @@ TEST(scm_needs_no_ipv4_address_on_the_port)
 	change_second_port("del");
 	atexit(restore_second_port);
 	peer_join(peer_start(connect_with_no_address));
+}
+
+/* No router answers, but the step at which the connect waits tells which manager has it. */
+TEST_EACH(roce_peer_beyond_a_router_is_left_to_librdmacm_unless_a_gid_is_chosen, 2)
+{
+	const struct sockaddr_in far = ip_address("198.18.0.1", 0);
+	struct side *s;
+
+	if (_i)
+		setenv("DAPL_IB_GID_INDEX", "1", 1);
+	s = side_on("scm");
+	IP("route", "replace", "198.18.0.0/24", "via", "192.0.2.254", "dev", "roce0");
+	OK(connect_to(s, &far, 4000, 0));
+	datstat_until(getpid(),
+		      _i ? "waits for the TCP connection" : "waits for address resolution");
+	side_close(s);
+	IP("route", "del", "198.18.0.0/24");
 }
 
 TEST_EACH(adapter_and_one_on_librdmacm_connect_in_both_directions, 2)
