@@ -25,6 +25,18 @@ count_rdma() { # ADAPTER [MIX...]
 		DAPL_QUIRKS=0 LD_LIBRARY_PATH=$build/mix/$mix timeout 60 "$build/bench/signals" "${adapters[0]}" ||
 			return
 	done
+	count_datagrams "$@"
+}
+
+# They need scm, and on Soft-RoCE dapl 2.1's need a LID.
+count_datagrams() { # ADAPTER [MIX...]
+	local mix
+	[ "$1" = rxe ] || return 0
+	count_one verbs ours verbs "$address" datagram || return
+	use_adapter scm libscm.so
+	for mix in ours "${@:2}"; do
+		(lend_lids && DAPL_QUIRKS=0 count_one "$mix" "$mix" dat "${adapters[0]}" datagram) || return
+	done
 }
 
 count_shm() {

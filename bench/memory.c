@@ -34,10 +34,15 @@ static _Atomic size_t pool_bytes; /* DAT's private mappings, which it keeps */
 
 static bool is_dat(const void *caller)
 {
+	static const char *const names[] = { "/libdaplo", "/libdat2.", "/libscm.", "/libucm." };
 	Dl_info info;
 
-	return watching && dladdr(caller, &info) &&
-	       (strstr(info.dli_fname, "/libdaplofa.so") || strstr(info.dli_fname, "/libdat2.so"));
+	if (!watching || !dladdr(caller, &info))
+		return false;
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (strstr(info.dli_fname, names[i]))
+			return true;
+	return false;
 }
 
 static void *note(void *block, const void *caller)

@@ -21,6 +21,27 @@ part_cycle() {
 		"ours/adapter scale close" "debian/adapter on_debian scale close"
 }
 
+# dapl 2.1 needs a LID for ucm and for datagrams, and its own registry may crash as it unloads it.
+through() { # scm|ucm ours|our-registry COMMAND...
+	use_adapter "$1" "lib$1.so"
+	lend_lids
+	LD_LIBRARY_PATH=$build/mix/$2 "${@:3}"
+}
+
+part_managers() {
+	local seconds manager who lines=()
+	seconds=$(full_or_quick 0.3 0.15)
+	for manager in scm ucm; do
+		for who in ours our-registry; do
+			take "$manager/$who" through "$manager" "$who" memory
+			lines+=("$manager/$who/cycle through $manager $who emulated connect latency 8")
+		done
+	done
+	lines+=("datagram through ucm ours emulated datagram latency 8"
+		"reliable through ucm ours emulated send latency 8")
+	in_rounds "$(full_or_quick 7 3)" "${lines[@]}"
+}
+
 part_rxe() {
 	local seconds name command lines=()
 	seconds=$(full_or_quick 0.3 0.15)

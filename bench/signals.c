@@ -40,6 +40,15 @@ ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 
 int main(int argc, char **argv)
 {
+	/* In dapl 2.1 only a completion frees a slot. */
+	DAT_EP_ATTR deep = { .service_type = DAT_SERVICE_TYPE_RC,
+			     .max_message_size = sizeof(uint64_t),
+			     .max_rdma_size = sizeof(uint64_t),
+			     .max_recv_dtos = 1,
+			     .max_request_dtos = 2 * WRITES,
+			     .max_recv_iov = 1,
+			     .max_request_iov = 1,
+			     .max_rdma_write_iov = 1 };
 	static struct lane lane;
 	DAT_RMR_TRIPLET target;
 	struct pair pair;
@@ -49,7 +58,13 @@ int main(int argc, char **argv)
 		bad_usage("give an adapter");
 	rig_open(&rig, argv[1]);
 	lane_open(&rig, &lane, 1);
-	pair = pair_connect(&rig, &lane);
+	must(dat_ep_create(rig.ia, rig.pz, lane.receives, lane.sends, rig.active_events, &deep,
+			   &pair.sender),
+	     "create an endpoint");
+	must(dat_ep_create(rig.ia, rig.pz, lane.receives, lane.sends, rig.passive_events, NULL,
+			   &pair.receiver),
+	     "create an endpoint");
+	pair_join(&rig, pair, false);
 	target = (DAT_RMR_TRIPLET){ (uintptr_t)&lane.in, sizeof(lane.in), lane.remote_key };
 	while (lane.out++ < WRITES) {
 		must(dat_ep_post_rdma_write(pair.sender, 1, &lane.out_segment,
