@@ -152,8 +152,8 @@ static DAT_RETURN configure(struct dapl_ep *ep, const struct dapl_hca *hca,
 				       DAPL_SLOT_QUIET :
 				       0;
 	/* dapl 2.1 reports what a datagram EP takes from an SRQ as an ordinary receive. */
-	if (ep->ud && !config->srq)
-		receives->slot_flags |= DAPL_SLOT_SPECIAL;
+	dapl_wq_set_datagrams(receives, ep->ud && !config->srq);
+	dapl_wq_set_datagrams(&ep->wq[DAPL_REQUESTS], ep->ud);
 	ep->pz = config->pz;
 	ep->connect_evd = config->connect_evd;
 	ep->attr = *attr;

@@ -57,10 +57,7 @@ static void set_cno(struct dapl_evd *evd, struct dapl_cno *cno)
 	dapl_evd_lock(evd);
 	evd->cno = cno;
 	evd->news = false;
-	if (cno)
-		atomic_fetch_or(&evd->pending_work, DAPL_EVD_CNO);
-	else
-		atomic_fetch_and(&evd->pending_work, ~(unsigned int)DAPL_EVD_CNO);
+	dapl_evd_set_pending(evd, DAPL_EVD_CNO, cno);
 	dapl_unlock(&evd->obj.lock);
 	if (cno)
 		cno->evds++;
@@ -110,9 +107,9 @@ DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flag
 		if (ret)
 			goto free_events;
 		evd->cq->evd = evd;
-	} else {
-		dapl_store(&evd->pending_work, DAPL_EVD_NO_CQ);
 	}
+	evd->detour = (struct dapl_cq){ .dequeue = dapl_evd_dequeue_slowly, .evd = evd };
+	dapl_evd_set_pending(evd, DAPL_EVD_NO_CQ, !evd->cq);
 	dapl_object_publish(&evd->obj, DAT_HANDLE_TYPE_EVD, ia);
 	*out = evd;
 	return DAT_SUCCESS;

@@ -61,6 +61,7 @@ struct dapl_evd {
 	struct dapl_event *limit;
 	struct dapl_event *events;
 	struct dapl_cq *cq;
+	struct dapl_cq *source; /* what a dequeue asks: the CQ, or with pending work the detour */
 	atomic_uint pending_work;
 	bool news;    /* an event has come that should wake someone */
 	bool asleep;  /* the waiter needs waking */
@@ -78,6 +79,7 @@ struct dapl_evd {
 		spin_penalty; /* how many waits the next spin that fails will cost their spin */
 	unsigned int spins_to_skip;
 	uint64_t counters[DCNT_EVD_ALL_COUNTERS];
+	struct dapl_cq detour; /* it has only its EVD, and dapl_evd_dequeue_slowly() */
 
 	/* Written under the control lock too. */
 	struct dapl_cno *cno;
@@ -141,6 +143,16 @@ static inline DAT_COUNT dapl_evd_count(const struct dapl_evd *evd)
 	return (DAT_COUNT)(evd->end - evd->next);
 }
 
+static inline void dapl_evd_set_pending(struct dapl_evd *evd, enum dapl_evd_work work, bool pending)
+{
+	const unsigned int others = dapl_load(&evd->pending_work) & ~(unsigned int)work;
+
+	dapl_store(&evd->pending_work, pending ? others | work : others);
+	evd->source = pending || others ? &evd->detour : evd->cq;
+}
+
+DAT_RETURN dapl_evd_dequeue_slowly(struct dapl_cq *detour, DAT_EVENT *event);
+
 static inline bool dapl_evd_has_waiter(const struct dapl_evd *evd)
 {
 	return dapl_load(&evd->pending_work) & DAPL_EVD_WAITER;
@@ -164,7 +176,9 @@ static inline void dapl_evd_drain(struct dapl_evd *evd)
 /* Move the events to an array that has room for @length. */
 bool dapl_evd_reserve(struct dapl_evd *evd, DAT_COUNT length);
 DAPL_COLD bool dapl_evd_make_room(struct dapl_evd *evd);
+/* Give an event its number and data as an IB extension's. The second is for completions. */
 void dapl_event_extend(DAT_EVENT *event);
+void dapl_dto_event_extend(DAT_EVENT *event);
 void dapl_evd_wake(struct dapl_evd *evd);
 
 /* Is there room at the end? Not if the EVD has overflowed, and memory has run out. */

@@ -109,6 +109,11 @@ static DAPL_NOINLINE DAT_RETURN dequeue_and_unlock(struct dapl_evd *evd, DAT_EVE
 	return ret;
 }
 
+DAT_RETURN dapl_evd_dequeue_slowly(struct dapl_cq *detour, DAT_EVENT *event)
+{
+	return dequeue_and_unlock(detour->evd, event);
+}
+
 static DAPL_NOINLINE DAT_RETURN dequeue_contended(struct dapl_evd *evd, DAT_EVENT *event)
 {
 	dapl_lock_contended(&evd->obj.lock);
@@ -124,10 +129,10 @@ DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 		return dequeue_contended(evd, event);
 	if (unlikely(!dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD) || !event))
 		return dequeue_and_unlock(evd, event);
-	if (dapl_load(&evd->pending_work) | ((uintptr_t)evd->end ^ (uintptr_t)evd->next))
+	if (evd->next != evd->end)
 		return dapl_load(&evd->pending_work) ? dequeue_and_unlock(evd, event) :
 						       dequeue_queued(evd, event);
-	return evd->cq->dequeue(evd->cq, event);
+	return evd->source->dequeue(evd->source, event);
 }
 
 static void arm(struct waiter *waiter)
@@ -159,7 +164,7 @@ static void sleep_unlocked(void *arg)
 
 static void leave_and_unlock(struct dapl_evd *evd)
 {
-	atomic_fetch_and(&evd->pending_work, ~(unsigned int)DAPL_EVD_WAITER);
+	dapl_evd_set_pending(evd, DAPL_EVD_WAITER, false);
 	evd->evicted = false;
 	if (dapl_object_is(&evd->obj, DAT_HANDLE_TYPE_EVD)) {
 		dapl_evd_unlock(evd);
@@ -304,7 +309,7 @@ static DAT_RETURN wait_and_unlock(struct waiter *waiter, DAT_TIMEOUT timeout, DA
 		evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
 		waiter->deadline = dapl_deadline(timeout);
 		evd->threshold = threshold;
-		atomic_fetch_or(&evd->pending_work, DAPL_EVD_WAITER);
+		dapl_evd_set_pending(evd, DAPL_EVD_WAITER, true);
 		ret = block(waiter);
 	}
 	if (!ret)

@@ -12,7 +12,7 @@ static_assert(sizeof(DAT_IB_EXTENSION_EVENT_DATA) <=
 		      sizeof(((DAT_EVENT *)NULL)->event_extension_data),
 	      "the extension's data lies over event_extension_data");
 
-static void extend_completion(DAT_EVENT *event)
+void dapl_dto_event_extend(DAT_EVENT *event)
 {
 	static const DAT_IB_EXT_TYPE types[] = {
 		[DAPL_OP_WRITE_IMMEDIATE] = DAT_IB_RDMA_WRITE_IMMED,
@@ -53,24 +53,20 @@ static void extend_resolution(DAT_EVENT *event)
 void dapl_event_extend(DAT_EVENT *event)
 {
 	if (event->event_number == DAT_DTO_COMPLETION_EVENT)
-		extend_completion(event);
+		dapl_dto_event_extend(event);
 	else
 		extend_resolution(event);
 }
 
 static DAT_RETURN post_datagram(DAT_EP_HANDLE ep, va_list args)
 {
-	struct dapl_post post = { .request.op = DAPL_OP_SEND_DATAGRAM,
-				  .iov_position = 3,
-				  .remote_position = 4,
-				  .flags_position = 6 };
+	const DAT_COUNT segments = va_arg(args, DAT_COUNT);
+	const DAT_LMR_TRIPLET *iov = va_arg(args, const DAT_LMR_TRIPLET *);
+	const DAT_IB_ADDR_HANDLE *destination = va_arg(args, const DAT_IB_ADDR_HANDLE *);
+	const DAT_DTO_COOKIE cookie = va_arg(args, DAT_DTO_COOKIE);
 
-	post.segments = va_arg(args, DAT_COUNT);
-	post.iov = va_arg(args, const DAT_LMR_TRIPLET *);
-	post.destination = va_arg(args, const DAT_IB_ADDR_HANDLE *);
-	post.cookie = va_arg(args, DAT_DTO_COOKIE);
-	post.request.flags = va_arg(args, DAT_COMPLETION_FLAGS);
-	return dapl_post(ep, &post);
+	return dapl_ep_post_datagram(ep, segments, iov, destination, cookie,
+				     va_arg(args, DAT_COMPLETION_FLAGS));
 }
 
 static DAT_RETURN free_resolution(DAT_EP_HANDLE handle, bool address, va_list args)
@@ -157,7 +153,7 @@ static DAT_RETURN open_query(DAT_NAME_PTR name, va_list args)
 		     dapl_ia_query(*handle, NULL, ia_mask, ia_attr, provider_mask, provider_attr);
 }
 
-DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args)
+static DAPL_NOINLINE DAT_RETURN serve(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args)
 {
 	switch (op) {
 	case DAT_IB_RDMA_WRITE_IMMED_OP:
@@ -166,8 +162,6 @@ DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list
 		return post_atomic(handle, DAPL_OP_FETCH_ADD, args);
 	case DAT_IB_CMP_AND_SWAP_OP:
 		return post_atomic(handle, DAPL_OP_COMPARE_SWAP, args);
-	case DAT_IB_UD_SEND_OP:
-		return post_datagram(handle, args);
 	case DAT_IB_UD_CM_FREE_OP:
 	case DAT_IB_UD_AH_FREE_OP:
 		return free_resolution(handle, op == DAT_IB_UD_AH_FREE_OP, args);
@@ -187,4 +181,10 @@ DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list
 			       DAPL_UNSUPPORTED :
 			       DAPL_ERROR(DAT_NOT_IMPLEMENTED, DAT_NO_SUBTYPE);
 	}
+}
+
+/* A datagram is spared the stack frame that the other operations need. */
+DAT_RETURN dapl_handle_extendedop(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args)
+{
+	return op == DAT_IB_UD_SEND_OP ? post_datagram(handle, args) : serve(handle, op, args);
 }

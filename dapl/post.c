@@ -50,6 +50,11 @@ DAT_RETURN dapl_post_failed(struct dapl_qp *qp, enum dapl_direction direction, i
 	return dapl_unlock_with(qp->lock, not_posted(&ep->wq[direction], error));
 }
 
+void dapl_qp_unlock_cancelled(const struct dapl_qp *qp)
+{
+	dapl_qp_unlock(qp);
+}
+
 static DAT_RETURN check_flags(const struct dapl_ep *ep, const struct dapl_post *post)
 {
 	const bool receive = post->request.op == DAPL_OP_RECEIVE;
@@ -194,7 +199,7 @@ static DAT_RETURN post_checked(struct dapl_ep *ep, const struct dapl_post *post,
 		return DAPL_QUEUE_FULL;
 
 	flags = (request.flags & (DAPL_SLOT_SUPPRESS | DAPL_SLOT_QUIET)) | wq->slot_flags;
-	if (request.op > DAPL_OP_RECEIVE)
+	if (request.op > DAPL_OP_RECEIVE && !ep->ud)
 		flags |= DAPL_SLOT_SPECIAL;
 	seq = dapl_load(&wq->head);
 	wq->plain_end = seq + 1;

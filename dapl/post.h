@@ -93,6 +93,11 @@ void dapl_ep_refuse_posts(struct dapl_ep *ep);
 /* Likewise: fill in the short ways to post that the device has left null. */
 void dapl_qp_complete_posts(struct dapl_qp *qp);
 
+/* With no lock: dat_ib_post_send_ud(). */
+DAT_RETURN dapl_ep_post_datagram(DAT_EP_HANDLE handle, DAT_COUNT segments,
+				 const DAT_LMR_TRIPLET *iov, const DAT_IB_ADDR_HANDLE *destination,
+				 DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+
 /* With no lock, and with the control lock. */
 DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post);
 DAT_RETURN dapl_post_controlled(struct dapl_ep *ep, const struct dapl_post *post);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Sends, receives, writes and reads that have nothing unusual about them, by one short path. */
+/* Sends, receives, writes, reads and datagrams with nothing unusual about them, by a short path. */
 #include "dapl/api.h"
 #include "dapl/post.h"
+#include "dapl/ud.h"
 
 /*
  * This file only finds out that a post passes every rule. Any doubt sends it to post.c, which names
@@ -47,20 +48,17 @@ static DAPL_INLINE bool remote_fits(const DAT_RMR_TRIPLET *remote, uint32_t leng
 	return op != DAPL_OP_READ || (likely(remote) && likely(length == remote->segment_length));
 }
 
-static DAPL_INLINE DAT_RETURN fill_and_post(struct dapl_ep *ep, uint32_t head, uint32_t segments,
-					    const DAT_LMR_TRIPLET *iov, uint32_t length,
-					    DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-					    DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+static DAPL_INLINE void fill_slot(struct dapl_ep *ep, uint32_t head, uint64_t length,
+				  DAT_DTO_COOKIE cookie, unsigned int flags, enum dapl_op op)
 {
 	/* The two counters stand apart, or compilers would join them with slow vector code. */
 	ep->counters[dapl_post_counter(op)]++;
 	dapl_wq_fill(&ep->wq[dapl_op_direction(op)], head,
 		     (struct dapl_slot){ .cookie = cookie,
-					 .length = op == DAPL_OP_RECEIVE ? 0 : length,
+					 .length = op == DAPL_OP_RECEIVE ? 0 : (uint32_t)length,
 					 .op = (uint8_t)op,
 					 .flags = (uint8_t)flags });
 	ep->counters[dapl_post_counter(op) + 1] += length;
-	return ep->qp->post_plain[op](ep->qp, segments, iov, length, remote, flags);
 }
 
 /* Any number of segments, in any regions. */
@@ -86,9 +84,12 @@ static DAPL_INLINE DAT_RETURN post_looking(struct dapl_ep *ep, DAT_COUNT segment
 			goto unlock;
 		length += segment->segment_length;
 	}
-	if (likely(length <= max_length(ep, op)) && remote_fits(remote, (uint32_t)length, op))
-		return fill_and_post(ep, head, (uint32_t)segments, iov, (uint32_t)length, cookie,
-				     remote, flags, op);
+	if (unlikely(length > max_length(ep, op)) || !remote_fits(remote, (uint32_t)length, op))
+		goto unlock;
+	fill_slot(ep, head, length, cookie, flags, op);
+	return ep->qp->short_posts[op].list(ep->qp, (uint32_t)segments, iov, (uint32_t)length,
+					    remote, flags);
+
 unlock:
 	dapl_unlock(&ep->obj.lock);
 	return post_generally(ep, segments, iov, cookie, remote, flags, op);
@@ -136,7 +137,8 @@ static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET
 				       DAT_COMPLETION_FLAGS flags, enum dapl_op op)
 {
 	const struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
-	uint32_t head, length;
+	uint32_t head;
+	uint64_t length;
 
 	if (unlikely(!iov) || unlikely(!dapl_trylock(&ep->obj.lock)))
 		return generally[op](ep, 1, iov, cookie, remote, flags);
@@ -145,10 +147,11 @@ static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET
 	head = dapl_load(&wq->head);
 	length = iov->segment_length;
 	if (unlikely(head == wq->plain_end) ||
-	    !dapl_shortcut_covers(&ep->shortcuts[op], iov, length) ||
-	    !remote_fits(remote, length, op))
+	    !dapl_shortcut_covers(&ep->shortcuts[op], iov, (uint32_t)length) ||
+	    !remote_fits(remote, (uint32_t)length, op))
 		return looking[op](ep, 1, iov, cookie, remote, flags);
-	return fill_and_post(ep, head, 1, iov, length, cookie, remote, flags, op);
+	fill_slot(ep, head, length, cookie, flags, op);
+	return ep->qp->short_posts[op].one[flags](ep->qp, (uint32_t)length, iov, remote);
 }
 
 /* Each of the two flags has its own copy of post_one(), in which it is a constant. */
@@ -192,4 +195,57 @@ DAT_RETURN dapl_ep_post_rdma_read(DAT_EP_HANDLE ep, DAT_COUNT segments, DAT_LMR_
 				  DAT_COMPLETION_FLAGS flags)
 {
 	return post(ep, segments, iov, cookie, remote, flags, DAPL_OP_READ);
+}
+
+/* The address handle that a datagram of one segment is to go through, if it passes every rule. */
+static DAPL_INLINE struct dapl_ah *plain_destination(struct dapl_ep *ep,
+						     const DAT_LMR_TRIPLET *segment,
+						     const DAT_IB_ADDR_HANDLE *destination)
+{
+	const struct dapl_wq *wq = &ep->wq[DAPL_REQUESTS];
+
+	if (unlikely(!dapl_object_is(&ep->obj, DAT_HANDLE_TYPE_EP)) || unlikely(!ep->ud) ||
+	    unlikely(!wq->open) || unlikely(!ep->qp->post_datagram) ||
+	    unlikely(dapl_load(&ep->refused)) || unlikely(!dapl_wq_has_room(wq)))
+		return NULL;
+	if (!dapl_shortcut_covers(&ep->ud->shortcut, segment, segment->segment_length) &&
+	    (segment->segment_length > ep->max_length ||
+	     !dapl_shortcut_aim(&ep->ud->shortcut, ep->regions, segment, ep->pz,
+				DAT_MEM_PRIV_NONE_FLAG, ep->max_length)))
+		return NULL;
+	return dapl_ud_ah_find(ep->ud, destination);
+}
+
+static DAPL_NOINLINE DAT_RETURN datagram_generally(struct dapl_ep *ep, DAT_COUNT segments,
+						   const DAT_LMR_TRIPLET *iov,
+						   const DAT_IB_ADDR_HANDLE *destination,
+						   DAT_DTO_COOKIE cookie,
+						   DAT_COMPLETION_FLAGS flags)
+{
+	struct dapl_post post =
+		dapl_post_local(DAPL_OP_SEND_DATAGRAM, segments, iov, cookie, flags, 6);
+
+	post.destination = destination;
+	post.remote_position = 4;
+	return dapl_post(ep, &post);
+}
+
+DAT_RETURN dapl_ep_post_datagram(DAT_EP_HANDLE handle, DAT_COUNT segments,
+				 const DAT_LMR_TRIPLET *iov, const DAT_IB_ADDR_HANDLE *destination,
+				 DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
+{
+	struct dapl_ep *ep = handle;
+	struct dapl_ah *ah;
+
+	if (unlikely(segments != 1) || unlikely(flags & ~DAT_COMPLETION_SUPPRESS_FLAG) ||
+	    unlikely(!iov) || unlikely(!dapl_trylock(&ep->obj.lock)))
+		return datagram_generally(ep, segments, iov, destination, cookie, flags);
+	ah = plain_destination(ep, iov, destination);
+	if (unlikely(!ah)) {
+		dapl_unlock(&ep->obj.lock);
+		return datagram_generally(ep, segments, iov, destination, cookie, flags);
+	}
+	fill_slot(ep, dapl_load(&ep->wq[DAPL_REQUESTS].head), iov->segment_length, cookie, flags,
+		  DAPL_OP_SEND_DATAGRAM);
+	return ep->qp->post_datagram(ep->qp, iov->segment_length, iov, ah, destination->qpn);
 }

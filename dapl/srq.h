@@ -19,6 +19,8 @@ struct dapl_srq {
 	uint32_t free;
 	uint32_t backlog; /* the oldest buffer that the device has not taken from us */
 	uint32_t backlog_end;
+	uint32_t backlog_length;
+	uint32_t newest; /* the buffer that is being posted: here, it needs no register */
 	uint32_t depth;
 	uint32_t max_segments;
 	uint32_t available;

@@ -39,12 +39,28 @@ bool dapl_srq_grow(struct dapl_srq *srq, uint32_t capacity)
 	return true;
 }
 
+static uint32_t pop_backlog(struct dapl_srq *srq)
+{
+	const uint32_t index = srq->backlog;
+
+	srq->backlog = srq->buffers[index].next;
+	srq->backlog_length--;
+	return index;
+}
+
+/* A buffer counts as the device's until its completion is polled, so that no CQ overruns. */
+static bool device_is_full(const struct dapl_srq *srq)
+{
+	return srq->backend->capacity &&
+	       srq->available - srq->backlog_length >= srq->backend->capacity;
+}
+
 static void feed(struct dapl_srq *srq)
 {
-	while (srq->backlog != DAPL_NO_BUFFER &&
+	while (srq->backlog != DAPL_NO_BUFFER && !device_is_full(srq) &&
 	       srq->backend->post(srq->backend, srq->backlog, iov_of(srq, srq->backlog),
 				  srq->buffers[srq->backlog].segments))
-		srq->backlog = srq->buffers[srq->backlog].next;
+		pop_backlog(srq);
 }
 
 static void enqueue(struct dapl_srq *srq, uint32_t index)
@@ -55,6 +71,7 @@ static void enqueue(struct dapl_srq *srq, uint32_t index)
 	else
 		srq->buffers[srq->backlog_end].next = index;
 	srq->backlog_end = index;
+	srq->backlog_length++;
 	feed(srq);
 }
 
@@ -119,34 +136,53 @@ static DAPL_NOINLINE DAT_RETURN post_generally(struct dapl_srq *srq, DAT_COUNT s
 	return likely(!ret) || ret == DAPL_QUEUE_FULL ? ret : post_again(srq, &post);
 }
 
-static DAPL_NOINLINE bool aim_shortcut(struct dapl_srq *srq, const DAT_LMR_TRIPLET *segment)
+static DAPL_NOINLINE DAT_RETURN post_to_backlog(struct dapl_srq *srq)
 {
-	return dapl_shortcut_aim(&srq->shortcut, &srq->obj.ia->regions, segment, srq->pz,
-				 DAT_MEM_PRIV_LOCAL_WRITE_FLAG, UINT32_MAX);
+	enqueue(srq, srq->newest);
+	return dapl_unlock_with(&srq->obj.lock, DAT_SUCCESS);
 }
 
-/* A buffer of one segment, with none waiting before it, goes straight to the device. */
+/* With the SRQ's lock, which this releases. With no buffer before it, it goes to the device. */
+static DAPL_INLINE DAT_RETURN post_plain(struct dapl_srq *srq, const DAT_LMR_TRIPLET *segment,
+					 DAT_DTO_COOKIE cookie)
+{
+	const uint32_t index = take_free(srq, cookie, 1);
+
+	*iov_of(srq, index) = *segment;
+	srq->newest = index;
+	if (unlikely(srq->backlog_length) || srq->available > srq->backend->capacity ||
+	    !srq->backend->post(srq->backend, index, segment, 1))
+		return post_to_backlog(srq);
+	return dapl_unlock_with(&srq->obj.lock, DAT_SUCCESS);
+}
+
+static DAPL_INLINE bool has_room(const struct dapl_srq *srq)
+{
+	return likely(dapl_object_is(&srq->obj, DAT_HANDLE_TYPE_SRQ)) &&
+	       likely(srq->available < srq->depth);
+}
+
+static DAPL_NOINLINE DAT_RETURN post_looking(struct dapl_srq *srq, const DAT_LMR_TRIPLET *segment,
+					     DAT_DTO_COOKIE cookie)
+{
+	if (has_room(srq) && dapl_shortcut_aim(&srq->shortcut, &srq->obj.ia->regions, segment,
+					       srq->pz, DAT_MEM_PRIV_LOCAL_WRITE_FLAG, UINT32_MAX))
+		return post_plain(srq, segment, cookie);
+	dapl_unlock(&srq->obj.lock);
+	return post_generally(srq, 1, segment, cookie);
+}
+
+/* Most buffers have one segment, in the region of the last. */
 DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT segments, DAT_LMR_TRIPLET *iov,
 			      DAT_DTO_COOKIE cookie)
 {
 	struct dapl_srq *srq = handle;
-	uint32_t index;
 
 	if (unlikely(segments != 1) || unlikely(!iov) || unlikely(!dapl_trylock(&srq->obj.lock)))
 		return post_generally(srq, segments, iov, cookie);
-	if (unlikely(!dapl_object_is(&srq->obj, DAT_HANDLE_TYPE_SRQ)) ||
-	    unlikely(srq->available >= srq->depth) ||
-	    !(dapl_shortcut_covers(&srq->shortcut, iov, iov->segment_length) ||
-	      aim_shortcut(srq, iov))) {
-		dapl_unlock(&srq->obj.lock);
-		return post_generally(srq, 1, iov, cookie);
-	}
-	index = take_free(srq, cookie, 1);
-	*iov_of(srq, index) = *iov;
-	if (unlikely(srq->backlog != DAPL_NO_BUFFER) ||
-	    !srq->backend->post(srq->backend, index, iov, 1))
-		enqueue(srq, index);
-	return dapl_unlock_with(&srq->obj.lock, DAT_SUCCESS);
+	if (!has_room(srq) || !dapl_shortcut_covers(&srq->shortcut, iov, iov->segment_length))
+		return post_looking(srq, iov, cookie);
+	return post_plain(srq, iov, cookie);
 }
 
 /* Receives pile up in the work queue only until the connection is announced. */
@@ -157,15 +193,6 @@ static bool make_room(struct dapl_wq *wq)
 		return true;
 	dapl_wq_overrun(wq);
 	return false;
-}
-
-static DAPL_INLINE void use_buffer(struct dapl_srq *srq, uint32_t index)
-{
-	free_buffer(srq, index);
-	if (unlikely(--srq->available < srq->low_watermark) && srq->armed) {
-		srq->armed = false;
-		dapl_job_queue(&srq->low_job);
-	}
 }
 
 static uint32_t move_to(struct dapl_wq *wq, uint32_t index)
@@ -179,7 +206,11 @@ static uint32_t move_to(struct dapl_wq *wq, uint32_t index)
 	dapl_store_release(&wq->head, seq + 1);
 
 	atomic_fetch_add(&srq->taken, 1);
-	use_buffer(srq, index);
+	free_buffer(srq, index);
+	if (--srq->available < srq->low_watermark && srq->armed) {
+		srq->armed = false;
+		dapl_job_queue(&srq->low_job);
+	}
 	return seq;
 }
 
@@ -208,32 +239,45 @@ static DAPL_NOINLINE DAT_RETURN dequeue_through_queue(struct dapl_wq *wq, DAT_EV
 	return dapl_dequeue_polling(wq->evd->cq, event);
 }
 
+static DAPL_NOINLINE DAT_RETURN unlock_and_queue(struct dapl_wq *wq, DAT_EVENT *event,
+						 uint32_t index, uint32_t length)
+{
+	dapl_unlock(&wq->srq->obj.lock);
+	return dequeue_through_queue(wq, event, index, length);
+}
+
+static DAPL_NOINLINE DAT_RETURN wake_and_return(struct dapl_wq *wq)
+{
+	dapl_unlock_contended(&wq->srq->obj.lock);
+	return dapl_evd_dequeued(wq->evd);
+}
+
 /* The EP holds such a buffer for no time at all, so only a watermark that it would pass matters. */
 DAT_RETURN dapl_dequeue_srq_success(struct dapl_wq *wq, DAT_EVENT *event, uint32_t index,
 				    uint32_t length)
 {
 	const uint32_t seq = dapl_load(&wq->head);
 	struct dapl_srq *srq = wq->srq;
-	struct dapl_slot slot = { .op = DAPL_OP_RECEIVE };
 
 	if (unlikely(seq != dapl_load(&wq->tail)) ||
 	    unlikely(wq->deferred | wq->draining | wq->failed | wq->slot_flags) ||
-	    unlikely(!dapl_ep_is_below_watermarks(wq->ep)))
+	    unlikely(!dapl_ep_is_below_watermarks(wq->ep)) ||
+	    unlikely(!dapl_trylock(&srq->obj.lock)))
 		return dequeue_through_queue(wq, event, index, length);
-	dapl_lock(&srq->obj.lock);
-	slot.cookie = srq->buffers[index].cookie;
-	use_buffer(srq, index);
-	if (unlikely(srq->backlog != DAPL_NO_BUFFER))
-		feed(srq);
-	dapl_unlock(&srq->obj.lock);
-
+	if (unlikely(srq->backlog_length) || unlikely(srq->available <= srq->low_watermark))
+		return unlock_and_queue(wq, event, index, length);
+	dapl_dto_dequeued(event, wq,
+			  &(struct dapl_slot){ .cookie = srq->buffers[index].cookie,
+					       .op = DAPL_OP_RECEIVE,
+					       .length = length });
+	free_buffer(srq, index);
+	srq->available--;
+	wq->successes++;
 	dapl_store_release(&wq->head, seq + 1);
 	dapl_store_release(&wq->tail, seq + 1);
-	wq->successes++;
-	event->event_number = DAT_DTO_COMPLETION_EVENT;
-	event->evd_handle = wq->evd;
-	dapl_dto_data(&event->event_data, wq->ep, &slot, DAT_DTO_SUCCESS, length);
 	wq->bytes += length;
+	if (unlikely(!dapl_lock_release(&srq->obj.lock)))
+		return wake_and_return(wq);
 	return dapl_evd_dequeued(wq->evd);
 }
 
@@ -245,7 +289,7 @@ bool dapl_srq_take_oldest(struct dapl_wq *wq, uint32_t *seq, DAT_LMR_TRIPLET *io
 
 	if (index == DAPL_NO_BUFFER || !make_room(wq))
 		return false;
-	srq->backlog = srq->buffers[index].next;
+	pop_backlog(srq);
 	*segments = srq->buffers[index].segments;
 	memcpy(iov, iov_of(srq, index), *segments * sizeof(*iov));
 	*seq = move_to(wq, index);

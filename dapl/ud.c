@@ -24,6 +24,7 @@ DAT_RETURN dapl_ud_create(struct dapl_ep *ep)
 		return dapl_no_memory("create an EP");
 	dapl_list_init(&ep->ud->resolving);
 	dapl_list_init(&ep->ud->unused);
+	ep->ud->shortcut = dapl_no_shortcut;
 	return DAT_SUCCESS;
 }
 

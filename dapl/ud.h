@@ -18,6 +18,8 @@ struct dapl_ud {
 	/* The address handles by number. Written under the EP's lock too. */
 	struct dapl_ud_ah **table;
 	uint32_t capacity;
+
+	struct dapl_shortcut shortcut; /* of its sends; guarded by the EP's lock alone */
 };
 
 /* ud.c, with the control lock */

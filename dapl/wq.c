@@ -59,6 +59,7 @@ void dapl_wq_fini(struct dapl_wq *wq)
 static struct dapl_event *report_slot(struct dapl_wq *wq, const struct dapl_slot *slot,
 				      const union dapl_slot_extra *extra)
 {
+	DAT_DTO_COMPLETION_EVENT_DATA *dto;
 	struct dapl_event *event;
 
 	if (!slot->status && (slot->flags & DAPL_SLOT_SUPPRESS))
@@ -78,9 +79,12 @@ static struct dapl_event *report_slot(struct dapl_wq *wq, const struct dapl_slot
 		};
 		return event;
 	}
-	dapl_dto_event(event, wq->ep, slot, slot->status, slot->status ? 0 : slot->length);
+	dto = dapl_dto_event(event, wq, slot);
+	dto->status = slot->status;
+	if (slot->status)
+		dto->transfered_length = 0;
 	if (slot->op == DAPL_OP_RECEIVE_IMMEDIATE || slot->op == DAPL_OP_RECEIVE_INVALIDATE)
-		event->data.dto_completion_event_data.rmr_context = extra->data;
+		dto->rmr_context = extra->data;
 	if (slot->op >= DAT_DTO_EXTENSION_BASE)
 		event->marks = DAPL_EVENT_EXTENDED;
 	return event;
@@ -114,7 +118,7 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 		wq->failed = true;
 	if (slot->done)
 		wq->waiting--;
-	if (slot->op == DAPL_OP_RECEIVE && (slot->flags & DAPL_SLOT_SPECIAL))
+	if (slot->op == DAPL_OP_RECEIVE && (wq->slow_path & DAPL_WQ_DATAGRAMS))
 		slot->op = DAPL_OP_RECEIVE_DATAGRAM;
 	event = report || !slot->status ? report_slot(wq, slot, extra) : NULL;
 	if (slot->op == DAPL_OP_BIND)
@@ -138,8 +142,16 @@ static bool may_retire(struct dapl_wq *wq)
 	if (dapl_evd_can_push(wq->evd))
 		return true;
 	dapl_list_add(&wq->evd->stalled, &wq->stalled_link);
-	atomic_fetch_or(&wq->evd->pending_work, DAPL_EVD_STALLED);
+	dapl_evd_set_pending(wq->evd, DAPL_EVD_STALLED, true);
 	return false;
+}
+
+static void choose_path(struct dapl_wq *wq)
+{
+	const bool eventful =
+		wq->deferred || wq->waiting || wq->counts || wq->draining || wq->failed;
+
+	wq->slow_path = (wq->slow_path & DAPL_WQ_DATAGRAMS) | (eventful ? DAPL_WQ_EVENTFUL : 0);
 }
 
 static void advance(struct dapl_wq *wq)
@@ -156,7 +168,7 @@ static void advance(struct dapl_wq *wq)
 	}
 	if (wq->failed != had_failed)
 		dapl_job_queue(&wq->ep->job);
-	wq->slow_path = wq->deferred || wq->waiting || wq->counts || wq->draining || wq->failed;
+	choose_path(wq);
 }
 
 void dapl_wq_resume_stalled(struct dapl_evd *evd)
@@ -166,7 +178,7 @@ void dapl_wq_resume_stalled(struct dapl_evd *evd)
 	while (dapl_evd_can_push(evd) && (node = dapl_list_pop(&evd->stalled)))
 		advance(container_of(node, struct dapl_wq, stalled_link));
 	if (dapl_list_empty(&evd->stalled))
-		atomic_fetch_and(&evd->pending_work, ~(unsigned int)DAPL_EVD_STALLED);
+		dapl_evd_set_pending(evd, DAPL_EVD_STALLED, false);
 }
 
 uint32_t dapl_wq_oldest(const struct dapl_wq *wq)
@@ -280,5 +292,5 @@ void dapl_wq_flush(struct dapl_wq *wq, bool report)
 	wq->failed = false;
 	wq->failure.status = DAT_DTO_SUCCESS;
 	wq->overrun = false;
-	wq->slow_path = wq->counts;
+	choose_path(wq);
 }

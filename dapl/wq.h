@@ -3,6 +3,8 @@
 #ifndef DAPL_WQ_H
 #define DAPL_WQ_H
 
+#include <string.h>
+
 #include "dapl/evd.h"
 
 /* A slot's flags are the post's completion flags that concern the core, and one more. */
@@ -12,14 +14,20 @@ enum dapl_slot_flag {
 	DAPL_SLOT_SPECIAL = 0x80, /* it does not end in an ordinary DTO event */
 };
 
+/* Why a work queue's completions do not simply become ordinary DTO events, one by one. */
+enum dapl_wq_detour {
+	DAPL_WQ_EVENTFUL = 0x1, /* waiting, deferred, counts, draining or failed is set */
+	DAPL_WQ_DATAGRAMS = 0x2,
+};
+
 struct dapl_slot {
 	DAT_DTO_COOKIE cookie;
-	uint32_t length;
 	uint8_t op; /* enum dapl_op */
 	uint8_t flags;
 	uint8_t status : 7; /* DAT_DTO_COMPLETION_STATUS, once done */
 	bool done : 1;	    /* and waits for its turn */
 	uint8_t segments;   /* of a receive that waits here */
+	uint32_t length;
 };
 
 /* What few slots need, kept apart so that the others stay small. */
@@ -41,8 +49,8 @@ struct dapl_wq {
 	uint32_t unsignalled; /* the QP's: see struct dapl_qp */
 	uint32_t max_segments;
 	DAT_LMR_TRIPLET *iov; /* max_segments for each slot; receives only */
-	struct dapl_ep *ep;
 	struct dapl_evd *evd;
+	struct dapl_ep *ep;
 	struct dapl_srq *srq; /* then the consumer is the producer too, and resizes the ring */
 
 	/* The producer's. */
@@ -54,7 +62,7 @@ struct dapl_wq {
 
 	/* The consumer's. */
 	_Atomic uint32_t tail;
-	uint32_t slow_path; /* not 0 while waiting, deferred, counts, draining or failed is set */
+	uint32_t slow_path; /* enum dapl_wq_detour */
 	uint32_t waiting;   /* slots that are done, and not retired */
 	bool deferred;	    /* no slot may retire, as before the connection is announced */
 	bool counts;	    /* each receive counts against the EP's watermarks until its dequeue */
@@ -74,6 +82,12 @@ struct dapl_wq {
 DAT_RETURN dapl_wq_resize(struct dapl_wq *wq, uint32_t depth, uint32_t spare, uint32_t max_segments,
 			  bool keeps_iov);
 void dapl_wq_fini(struct dapl_wq *wq);
+
+/* While there is no QP: are its events to be those of the UD extension? */
+static inline void dapl_wq_set_datagrams(struct dapl_wq *wq, bool datagrams)
+{
+	wq->slow_path = (wq->slow_path & DAPL_WQ_EVENTFUL) | (datagrams ? DAPL_WQ_DATAGRAMS : 0);
+}
 
 static DAPL_INLINE struct dapl_slot *dapl_wq_slot(const struct dapl_wq *wq, uint32_t seq)
 {
@@ -102,7 +116,16 @@ static inline bool dapl_wq_has_room(const struct dapl_wq *wq)
 /* The slot is published first: its completion may be polled before the device returns. */
 static DAPL_INLINE void dapl_wq_fill(struct dapl_wq *wq, uint32_t head, struct dapl_slot slot)
 {
-	*dapl_wq_slot(wq, head) = slot;
+	struct dapl_slot *place = dapl_wq_slot(wq, head);
+
+	/* Field by field, or compilers would shift the length into one word with the rest. */
+	place->cookie = slot.cookie;
+	place->op = slot.op;
+	place->flags = slot.flags;
+	place->status = DAT_DTO_SUCCESS;
+	place->done = false;
+	place->segments = slot.segments;
+	place->length = slot.length;
 	dapl_store_release(&wq->head, head + 1);
 }
 
@@ -127,26 +150,46 @@ void dapl_wq_flush(struct dapl_wq *wq, bool report);
 /* The consumer has made room in @evd, which could not grow. */
 void dapl_wq_resume_stalled(struct dapl_evd *evd);
 
-static DAPL_INLINE void dapl_dto_data(DAT_EVENT_DATA *data, struct dapl_ep *ep,
-				      const struct dapl_slot *slot,
-				      DAT_DTO_COMPLETION_STATUS status, uint32_t length)
+static_assert(offsetof(struct dapl_slot, length) ==
+			      offsetof(DAT_DTO_COMPLETION_EVENT_DATA, transfered_length) -
+				      offsetof(DAT_DTO_COMPLETION_EVENT_DATA, user_cookie) &&
+		      sizeof(struct dapl_slot) == 16,
+	      "one copy puts a slot's cookie and length in its event");
+
+/* The event of @slot's success. */
+static DAPL_INLINE void dapl_dto_data(DAT_DTO_COMPLETION_EVENT_DATA *dto, struct dapl_ep *ep,
+				      const struct dapl_slot *slot)
 {
-	data->dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
-		.ep_handle = ep,
-		.user_cookie = slot->cookie,
-		.status = status,
-		.transfered_length = length,
-		.operation = (DAT_DTOS)slot->op,
-	};
+	const DAT_DTOS operation = (DAT_DTOS)slot->op;
+
+	memcpy((char *)dto + offsetof(DAT_DTO_COMPLETION_EVENT_DATA, user_cookie), slot,
+	       sizeof(*slot));
+	dto->ep_handle = ep;
+	dto->status = DAT_DTO_SUCCESS;
+	dto->operation = operation;
+	dto->rmr_context = 0;
 }
 
-static DAPL_INLINE void dapl_dto_event(struct dapl_event *event, struct dapl_ep *ep,
-				       const struct dapl_slot *slot,
-				       DAT_DTO_COMPLETION_STATUS status, uint32_t length)
+/* These two begin such an event, in an EVD's queue and in the consumer's memory. */
+
+static DAPL_INLINE DAT_DTO_COMPLETION_EVENT_DATA *
+dapl_dto_event(struct dapl_event *event, const struct dapl_wq *wq, const struct dapl_slot *slot)
 {
 	event->number = DAT_DTO_COMPLETION_EVENT;
 	event->marks = 0;
-	dapl_dto_data(&event->data, ep, slot, status, length);
+	dapl_dto_data(&event->data.dto_completion_event_data, wq->ep, slot);
+	return &event->data.dto_completion_event_data;
+}
+
+static DAPL_INLINE DAT_DTO_COMPLETION_EVENT_DATA *
+dapl_dto_dequeued(DAT_EVENT *event, const struct dapl_wq *wq, const struct dapl_slot *slot)
+{
+	struct dapl_ep *ep = wq->ep;
+
+	event->evd_handle = wq->evd;
+	event->event_number = DAT_DTO_COMPLETION_EVENT;
+	dapl_dto_data(&event->event_data.dto_completion_event_data, ep, slot);
+	return &event->event_data.dto_completion_event_data;
 }
 
 #endif

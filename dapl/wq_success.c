@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The usual completion, a success that comes in its turn. Every other is wq.c's. */
-#include "dapl/wq.h"
+#include "dapl/ep.h"
 
-/* Is nothing unusual going on, and is the post @seq the oldest? Then it is at @tail. */
-static DAPL_INLINE bool in_turn(const struct dapl_wq *wq, uint16_t seq, uint32_t *tail)
+/* Is the post @seq the oldest, with no detour but @detour? Then it is at @tail. */
+static DAPL_INLINE bool in_turn(const struct dapl_wq *wq, uint16_t seq, uint32_t detour,
+				uint32_t *tail)
 {
-	if (unlikely(wq->slow_path))
+	if (unlikely(wq->slow_path != detour))
 		return false;
 	/* Pairs with the post's store of head: a device's queues order nothing in C's eyes. */
 	(void)dapl_load_acquire(&wq->head);
@@ -13,15 +14,13 @@ static DAPL_INLINE bool in_turn(const struct dapl_wq *wq, uint16_t seq, uint32_t
 	return likely((uint16_t)*tail == seq);
 }
 
-/* How many bytes the post in @slot has moved. */
-static DAPL_INLINE uint32_t count_bytes(struct dapl_wq *wq, const struct dapl_slot *slot,
-					uint32_t received)
+/* A request's length is in its slot. That of a receive is known only now. */
+static DAPL_INLINE void note_received(struct dapl_wq *wq, DAT_DTO_COMPLETION_EVENT_DATA *dto,
+				      size_t length)
 {
-	if (slot->op != DAPL_OP_RECEIVE)
-		return slot->length;
 	wq->successes++;
-	wq->bytes += received;
-	return received;
+	dto->transfered_length = (uint32_t)length;
+	wq->bytes += length;
 }
 
 static DAPL_INLINE bool retire_in_turn(struct dapl_wq *wq, uint16_t seq, uint32_t length)
@@ -30,12 +29,14 @@ static DAPL_INLINE bool retire_in_turn(struct dapl_wq *wq, uint16_t seq, uint32_
 	const struct dapl_slot *slot;
 	uint32_t tail;
 
-	if (!in_turn(wq, seq, &tail))
+	if (!in_turn(wq, seq, 0, &tail))
 		return false;
 	slot = dapl_wq_slot(wq, tail);
 	if (likely(!slot->flags) && likely(evd->end != evd->limit)) {
-		dapl_dto_event(evd->end++, wq->ep, slot, DAT_DTO_SUCCESS,
-			       count_bytes(wq, slot, length));
+		DAT_DTO_COMPLETION_EVENT_DATA *dto = dapl_dto_event(evd->end++, wq, slot);
+
+		if (slot->op == DAPL_OP_RECEIVE)
+			note_received(wq, dto, length);
 		evd->news = true;
 	} else if (slot->flags != DAPL_SLOT_SUPPRESS) {
 		return false;
@@ -71,27 +72,60 @@ void dapl_report_success(struct dapl_wq *wq, uint16_t seq, uint32_t length)
 }
 
 static DAPL_NOINLINE DAT_RETURN dequeue_through_queue(struct dapl_wq *wq, DAT_EVENT *event,
-						      uint16_t seq, uint32_t length)
+						      uint32_t seq, uint32_t length)
 {
-	dapl_report_success(wq, seq, length);
+	dapl_report_success(wq, (uint16_t)seq, length);
 	return dapl_dequeue_polling(wq->evd->cq, event);
 }
 
-DAT_RETURN dapl_dequeue_success(struct dapl_wq *wq, DAT_EVENT *event, uint16_t seq, uint32_t length)
+static DAPL_NOINLINE DAT_RETURN dequeue_datagram(struct dapl_wq *wq, DAT_EVENT *event, uint32_t seq,
+						 uint32_t length)
 {
-	struct dapl_evd *evd = wq->evd;
-	const struct dapl_slot *slot;
+	DAT_DTO_COMPLETION_EVENT_DATA *dto;
 	uint32_t tail;
 
-	if (!in_turn(wq, seq, &tail))
+	if (!in_turn(wq, (uint16_t)seq, DAPL_WQ_DATAGRAMS, &tail) ||
+	    unlikely(dapl_wq_slot(wq, tail)->flags))
 		return dequeue_through_queue(wq, event, seq, length);
+	dto = dapl_dto_dequeued(event, wq, dapl_wq_slot(wq, tail));
+	if ((int)dto->operation == DAPL_OP_RECEIVE) {
+		dto->operation = (DAT_DTOS)DAPL_OP_RECEIVE_DATAGRAM;
+		wq->ep->counters[DCNT_EP_RECV_UD]++;
+		dto->transfered_length = length;
+		wq->ep->counters[DCNT_EP_RECV_UD_DATA] += length;
+	}
+	dapl_store_release(&wq->tail, tail + 1);
+	dapl_dto_event_extend(event);
+	return dapl_evd_dequeued(wq->evd);
+}
+
+static DAPL_INLINE DAT_RETURN dequeue_success(struct dapl_wq *wq, DAT_EVENT *event, uint32_t seq,
+					      size_t length, enum dapl_direction direction)
+{
+	DAT_DTO_COMPLETION_EVENT_DATA *dto;
+	const struct dapl_slot *slot;
+	struct dapl_evd *evd;
+	uint32_t tail;
+
+	if (!in_turn(wq, (uint16_t)seq, 0, &tail))
+		return dequeue_datagram(wq, event, seq, (uint32_t)length);
+	evd = wq->evd;
 	slot = dapl_wq_slot(wq, tail);
 	if (unlikely(slot->flags))
-		return dequeue_through_queue(wq, event, seq, length);
-	event->event_number = DAT_DTO_COMPLETION_EVENT;
-	event->evd_handle = evd;
-	dapl_dto_data(&event->event_data, wq->ep, slot, DAT_DTO_SUCCESS,
-		      count_bytes(wq, slot, length));
+		return dequeue_through_queue(wq, event, tail, (uint32_t)length);
+	dto = dapl_dto_dequeued(event, wq, slot);
+	if (direction == DAPL_RECEIVES)
+		note_received(wq, dto, length);
 	dapl_store_release(&wq->tail, tail + 1);
 	return dapl_evd_dequeued(evd);
+}
+
+DAT_RETURN dapl_dequeue_request(struct dapl_wq *wq, DAT_EVENT *event, uint32_t seq, size_t length)
+{
+	return dequeue_success(wq, event, seq, length, DAPL_REQUESTS);
+}
+
+DAT_RETURN dapl_dequeue_receive(struct dapl_wq *wq, DAT_EVENT *event, uint32_t seq, size_t length)
+{
+	return dequeue_success(wq, event, seq, length, DAPL_RECEIVES);
 }

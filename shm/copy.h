@@ -38,6 +38,9 @@ static DAPL_INLINE void shm_copy_short(uint8_t *to, const uint8_t *from, size_t 
 	} else if (size - 32 <= 32) {
 		memcpy(to, from, 32);
 		memcpy(to + size - 32, from + size - 32, 32);
+	} else if (size - 64 <= 32) {
+		memcpy(to, from, 64);
+		memcpy(to + size - 32, from + size - 32, 32);
 	} else if (size) {
 		memcpy(to, from, size);
 	}

@@ -122,13 +122,12 @@ DAT_RETURN shm_qp_create(const struct dapl_qp_attr *attr, struct dapl_qp **out)
 	if (!qp)
 		return dapl_no_memory("connect");
 	qp->qp = (struct dapl_qp){ .post = post,
-				   .post_plain = { [DAPL_OP_SEND] = shm_post_plain_send,
-						   [DAPL_OP_WRITE] = shm_post_plain_write,
-						   [DAPL_OP_RECEIVE] = shm_post_plain_receive },
 				   .hca = &hca->hca,
 				   .number = shm_new_number(hca),
 				   .lock = attr->lock,
 				   .conn = attr->conn };
+	shm_sender_set_short_posts(&qp->qp);
+	shm_receiver_set_short_posts(&qp->qp);
 	qp->table = hca->table;
 	qp->domain = shm_pd_of(attr->pd)->domain;
 	qp->job = (struct dapl_job){ .control = control, .run = run_job };

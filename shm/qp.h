@@ -219,8 +219,7 @@ static DAPL_INLINE void shm_notify(struct shm_qp *qp, struct shm_doorbell_ref *r
 
 /* sender.c */
 int shm_post_request(struct shm_qp *qp, const struct dapl_request *request);
-dapl_post_fn shm_post_plain_send;
-dapl_post_fn shm_post_plain_write;
+void shm_sender_set_short_posts(struct dapl_qp *qp);
 unsigned int shm_sender_poll(struct shm_queue *queue, bool thorough);
 /* With the QP's lock, and outside a poll: move the backlog on, and leave the rest to the polls. */
 void shm_sender_push(struct shm_qp *qp);
@@ -310,7 +309,7 @@ static DAPL_INLINE bool shm_route_takes_ring(struct shm_sender *tx, uint32_t len
 
 /* receiver.c */
 void shm_post_receive(struct shm_qp *qp, const DAT_LMR_TRIPLET *iov, uint32_t segments);
-dapl_post_fn shm_post_plain_receive;
+void shm_receiver_set_short_posts(struct dapl_qp *qp);
 unsigned int shm_receiver_poll(struct shm_queue *queue, bool thorough);
 
 static DAPL_INLINE struct shm_receive *shm_receive_of(const struct shm_receiver *rx, uint32_t seq)

@@ -28,16 +28,21 @@ void shm_post_receive(struct shm_qp *qp, const DAT_LMR_TRIPLET *iov, uint32_t se
 	post_receive(qp, iov, segments);
 }
 
-DAT_RETURN shm_post_plain_receive(struct dapl_qp *base, uint32_t segments,
-				  const DAT_LMR_TRIPLET *iov, uint32_t length,
-				  const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
+static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments,
+					 const DAT_LMR_TRIPLET *iov, uint32_t length,
+					 const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
+					 enum dapl_direction direction)
 {
 	(void)length, (void)remote, (void)flags;
-	if (likely(segments == 1))
-		post_receive(shm_qp_of(base), iov, 1);
-	else
-		shm_post_receive(shm_qp_of(base), iov, segments);
-	return dapl_post_done(base, DAPL_RECEIVES, 0);
+	post_receive(shm_qp_of(base), iov, segments);
+	return dapl_post_done(base, direction, 0);
+}
+
+DAPL_SHORT_POSTS(receives, post_plain, DAPL_RECEIVES);
+
+void shm_receiver_set_short_posts(struct dapl_qp *qp)
+{
+	qp->short_posts[DAPL_OP_RECEIVE] = receives;
 }
 
 /* A quicker shm_segments_registered(). A free waits for our poll, so the entry cannot be reused. */
@@ -227,7 +232,7 @@ static DAPL_NOINLINE DAT_RETURN dequeue_one(struct shm_qp *qp, DAT_EVENT *event)
 	shm_acknowledge(qp);
 	if (placed.op == SHM_WRITE)
 		return dapl_dequeue_empty(&cq->cq);
-	return dapl_dequeue_success(rx->queue.wq, event, (uint16_t)rx->next++, placed.length);
+	return dapl_dequeue_receive(rx->queue.wq, event, (uint16_t)rx->next++, placed.length);
 }
 
 DAT_RETURN shm_dequeue(struct dapl_cq *base, DAT_EVENT *event)

@@ -175,24 +175,28 @@ static DAPL_INLINE DAT_RETURN post_in_ring(struct dapl_qp *base, uint32_t segmen
 	return post_inline(qp, iov, length, remote, flags);
 }
 
-DAT_RETURN shm_post_plain_send(struct dapl_qp *base, uint32_t segments, const DAT_LMR_TRIPLET *iov,
-			       uint32_t length, const DAT_RMR_TRIPLET *remote,
-			       DAT_COMPLETION_FLAGS flags)
-{
-	(void)remote;
-	return post_in_ring(base, segments, iov, length, NULL, flags);
-}
-
-DAT_RETURN shm_post_plain_write(struct dapl_qp *base, uint32_t segments, const DAT_LMR_TRIPLET *iov,
-				uint32_t length, const DAT_RMR_TRIPLET *remote,
-				DAT_COMPLETION_FLAGS flags)
+static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments,
+					 const DAT_LMR_TRIPLET *iov, uint32_t length,
+					 const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
+					 enum dapl_op op)
 {
 	struct shm_qp *qp = shm_qp_of(base);
 
+	if (op == DAPL_OP_SEND)
+		return post_in_ring(base, segments, iov, length, NULL, flags);
 	if (length > SHM_PULL_ABOVE || segments != 1 || qp->tx.needs_ack ||
 	    (dapl_load(&qp->writes_directly) && !shm_route_takes_ring(&qp->tx, length)))
 		return post_slowly(base, segments, iov, length, remote, flags);
 	return post_in_ring(base, 1, iov, length, remote, flags);
+}
+
+DAPL_SHORT_POSTS(sends, post_plain, DAPL_OP_SEND);
+DAPL_SHORT_POSTS(writes, post_plain, DAPL_OP_WRITE);
+
+void shm_sender_set_short_posts(struct dapl_qp *qp)
+{
+	qp->short_posts[DAPL_OP_SEND] = sends;
+	qp->short_posts[DAPL_OP_WRITE] = writes;
 }
 
 /* Take the acknowledgements, and spend what is left of the poll's budget on the backlog. */

@@ -93,17 +93,28 @@ static void report_marker(struct verbs_qp *qp, const struct ibv_wc *wc)
 						      DAPL_QP_FLUSHED | DAPL_QP_ERROR);
 }
 
-static DAPL_NOINLINE void report_unusual(const struct ibv_wc *wc)
+/* The work queue that took the SRQ's buffer of @wc, or NULL if its QP is stopped. */
+static DAPL_INLINE struct dapl_wq *srq_taker(const struct verbs_cq_set *set,
+					     const struct ibv_wc *wc)
+{
+	const struct verbs_qp *qp = *verbs_srq_qp_link(set, wc->qp_num);
+
+	return likely(qp) ? qp->wq[DAPL_RECEIVES] : NULL;
+}
+
+static DAPL_NOINLINE void report_unusual(const struct verbs_cq_set *set, const struct ibv_wc *wc)
 {
 	struct verbs_queue *queue = queue_of(wc);
 	uint32_t seq = (uint16_t)wc->wr_id;
 	struct dapl_wq *wq = queue->wq;
 
 	if (queue->kind == VERBS_SRQ) {
-		wq = verbs_srq_taker(queue, wc);
-		if (wq && dapl_srq_take(wq, (uint16_t)wc->wr_id, &seq))
+		wq = srq_taker(set, wc);
+		if (!wq)
+			verbs_srq_give_back(queue, (uint16_t)wc->wr_id);
+		else if (dapl_srq_take(wq, (uint16_t)wc->wr_id, &seq))
 			dapl_report_completion(wq, (uint16_t)seq,
-					       receive_result(verbs_srq_hca(queue), wc));
+					       receive_result(&set->hca->hca, wc));
 	} else if (queue->kind == VERBS_MARKERS) {
 		report_marker(queue->qp, wc);
 	} else if (!wq) {
@@ -122,7 +133,7 @@ static DAPL_INLINE bool is_usual(const struct ibv_wc *wc)
 	return likely(!(wc->status | (wc->wc_flags & UNUSUAL_FLAGS)));
 }
 
-static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
+static DAPL_NOINLINE bool report(const struct verbs_cq_set *set, const struct ibv_wc *wc, int count)
 {
 	for (const struct ibv_wc *end = wc + count; wc < end; wc++) {
 		struct dapl_wq *wq = queue_of(wc)->wq;
@@ -130,25 +141,25 @@ static DAPL_NOINLINE bool report(const struct ibv_wc *wc, int count)
 		if (likely(wq) && is_usual(wc))
 			dapl_report_success(wq, (uint16_t)wc->wr_id, wc->byte_len);
 		else
-			report_unusual(wc);
+			report_unusual(set, wc);
 	}
 	return count == BATCH;
 }
 
 static DAPL_NOINLINE DAT_RETURN dequeue_unusual(struct verbs_cq_set *set)
 {
-	const struct ibv_wc *wc = &set->wc;
-
-	if (queue_of(wc)->kind == VERBS_SRQ && is_usual(wc)) {
-		struct dapl_wq *wq = verbs_srq_taker(queue_of(wc), wc);
-
-		if (likely(wq))
-			return dapl_dequeue_srq_success(wq, set->event, (uint16_t)wc->wr_id,
-							wc->byte_len);
-	} else {
-		report_unusual(wc);
-	}
+	report_unusual(set, &set->wc);
 	return dapl_dequeue_polling(&set->cq, set->event);
+}
+
+static DAPL_NOINLINE DAT_RETURN dequeue_from_srq(struct verbs_cq_set *set)
+{
+	const struct ibv_wc *wc = &set->wc;
+	struct dapl_wq *wq = queue_of(wc)->kind == VERBS_SRQ ? srq_taker(set, wc) : NULL;
+
+	if (unlikely(!wq))
+		return dequeue_unusual(set);
+	return dapl_dequeue_srq_success(wq, set->event, (uint16_t)wc->wr_id, wc->byte_len);
 }
 
 /* One completion usually makes one event, which need not pass through the EVD's queue. */
@@ -161,23 +172,25 @@ DAT_RETURN verbs_dequeue_one_cq(struct dapl_cq *base, DAT_EVENT *event)
 	set->event = event;
 	if (ibv_poll_cq(set->only, 1, &set->wc) <= 0)
 		return dapl_dequeue_empty(base);
+	if (!is_usual(wc))
+		return dequeue_unusual(set);
 	wq = queue_of(wc)->wq;
-	if (likely(wq) && is_usual(wc))
-		return dapl_dequeue_success(wq, set->event, (uint16_t)wc->wr_id, wc->byte_len);
-	return dequeue_unusual(set);
+	if (unlikely(!wq))
+		return dequeue_from_srq(set);
+	return queue_of(wc)->dequeue(wq, set->event, (uint32_t)wc->wr_id, wc->byte_len);
 }
 
-static DAPL_INLINE bool poll_cq(struct ibv_cq *cq)
+static DAPL_INLINE bool poll_cq(struct dapl_cq *base, struct ibv_cq *cq)
 {
 	struct ibv_wc wc[BATCH];
 	const int count = ibv_poll_cq(cq, BATCH, wc);
 
-	return count > 0 && report(wc, count);
+	return count > 0 && report(to_cq_set(base), wc, count);
 }
 
 bool verbs_poll_one_cq(struct dapl_cq *base)
 {
-	return poll_cq(to_cq_set(base)->only);
+	return poll_cq(base, to_cq_set(base)->only);
 }
 
 bool verbs_poll_all_cqs(struct dapl_cq *base)
@@ -185,7 +198,7 @@ bool verbs_poll_all_cqs(struct dapl_cq *base)
 	bool more = false;
 
 	for (const struct verbs_cq *cq = to_cq_set(base)->cqs; cq; cq = cq->next)
-		more |= poll_cq(cq->ibv);
+		more |= poll_cq(base, cq->ibv);
 	return more;
 }
 
@@ -193,6 +206,6 @@ bool verbs_poll_all_cqs(struct dapl_cq *base)
 void verbs_drain(struct dapl_cq *base)
 {
 	for (const struct verbs_cq *cq = to_cq_set(base)->cqs; cq; cq = cq->next)
-		for (uint32_t seen = 0; poll_cq(cq->ibv) && seen < cq->size; seen += BATCH)
+		for (uint32_t seen = 0; poll_cq(base, cq->ibv) && seen < cq->size; seen += BATCH)
 			;
 }

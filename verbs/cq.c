@@ -72,6 +72,7 @@ static void set_put(struct verbs_cq_set *set)
 	ibv_destroy_comp_channel(set->channel);
 	close(set->wake_fd);
 	dapl_list_del(&set->link);
+	free(set->srq_qps);
 	free(set);
 }
 

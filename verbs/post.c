@@ -40,11 +40,9 @@ static DAPL_INLINE void step_wr_id(uint64_t *wr_id, int step)
 	memcpy(at, &seq, sizeof(seq));
 }
 
-int verbs_post_receive(struct verbs_qp *qp, const struct dapl_request *request)
+static DAPL_INLINE int post_receive(struct verbs_qp *qp)
 {
-	struct ibv_recv_wr wr =
-		verbs_receive_wr(qp->qp.hca, qp->receive_wr.wr_id, request->iov, request->segments);
-	const int error = ibv_post_recv(qp->ibv, &wr, &qp->bad_receive);
+	const int error = ibv_post_recv(qp->ibv, &qp->receive_wr, &qp->bad_receive);
 
 	if (unlikely(error))
 		return post_error(error);
@@ -52,35 +50,28 @@ int verbs_post_receive(struct verbs_qp *qp, const struct dapl_request *request)
 	return 0;
 }
 
-static DAT_RETURN post_plain_receive(struct dapl_qp *base, uint32_t segments,
-				     const DAT_LMR_TRIPLET *iov, uint32_t length,
-				     const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
+int verbs_post_receive(struct verbs_qp *qp, const struct dapl_request *request)
 {
-	struct verbs_qp *qp = to_qp(base);
-	int error;
+	verbs_fill_receive(&qp->receive_wr, qp->qp.hca, request->iov, request->segments);
+	return post_receive(qp);
+}
 
-	(void)length, (void)remote, (void)flags;
-	qp->receive_wr.sg_list = as_sge(iov);
-	qp->receive_wr.num_sge = (int)segments;
-	error = ibv_post_recv(qp->ibv, &qp->receive_wr, &qp->bad_receive);
-	if (unlikely(error))
-		return dapl_post_failed(base, DAPL_RECEIVES, post_error(error));
-	step_wr_id(&qp->receive_wr.wr_id, 1);
-	return dapl_post_done(base, DAPL_RECEIVES, 0);
+/* The work request keeps its flags, so a signalled request need not reset the count. */
+static DAPL_INLINE uint32_t unsignalled_in_a_row(const struct verbs_qp *qp)
+{
+	return qp->send_wr.send_flags & IBV_SEND_SIGNALED ? 0 : qp->skipped;
 }
 
 /* A run of suppressed requests is signalled now and then, so that their slots come free. */
 static DAPL_INLINE unsigned int signal_flag(struct verbs_qp *qp, DAT_COMPLETION_FLAGS flags,
 					    uint32_t length)
 {
-	if ((flags & DAT_COMPLETION_SUPPRESS_FLAG) && qp->may_skip &&
-	    length <= MAX_UNSIGNALLED_LENGTH) {
-		qp->may_skip--;
-		qp->has_skipped = true;
-		return 0;
-	}
-	qp->may_skip = qp->qp.unsignalled;
-	return IBV_SEND_SIGNALED;
+	if (!(flags & DAT_COMPLETION_SUPPRESS_FLAG) || length > MAX_UNSIGNALLED_LENGTH ||
+	    unsignalled_in_a_row(qp) >= qp->qp.unsignalled)
+		return IBV_SEND_SIGNALED;
+	qp->skipped = unsignalled_in_a_row(qp) + 1;
+	qp->has_skipped = true;
+	return 0;
 }
 
 /* Some drivers send only the first segment of an inline request, and report success. */
@@ -94,7 +85,8 @@ static DAPL_INLINE unsigned int inline_flag(const struct verbs_qp *qp, uint32_t 
 static DAPL_COLD int request_refused(struct verbs_qp *qp, int error)
 {
 	step_wr_id(&qp->send_wr.wr_id, -1);
-	qp->may_skip = 0;
+	qp->send_wr.send_flags = 0;
+	qp->skipped = qp->qp.unsignalled;
 	return post_error(error);
 }
 
@@ -108,6 +100,13 @@ static int post_send(struct verbs_qp *qp, struct ibv_send_wr *wr, struct ibv_sen
 static DAPL_INLINE int post_outcome(struct verbs_qp *qp, int error)
 {
 	return unlikely(error) ? request_refused(qp, error) : 0;
+}
+
+static DAPL_INLINE void aim_datagram(struct ibv_send_wr *wr, struct dapl_ah *ah, uint32_t number)
+{
+	wr->wr.ud.ah = (struct ibv_ah *)ah;
+	wr->wr.ud.remote_qpn = number;
+	wr->wr.ud.remote_qkey = DAPL_QKEY;
 }
 
 static void fill_wr(struct verbs_qp *qp, const struct dapl_request *request)
@@ -146,9 +145,7 @@ static void fill_wr(struct verbs_qp *qp, const struct dapl_request *request)
 		wr->opcode = IBV_WR_SEND_WITH_INV;
 		wr->invalidate_rkey = request->remote_key;
 	} else if (request->ah) {
-		wr->wr.ud.ah = (struct ibv_ah *)request->ah;
-		wr->wr.ud.remote_qpn = request->remote_key;
-		wr->wr.ud.remote_qkey = DAPL_QKEY;
+		aim_datagram(wr, request->ah, request->remote_key);
 	} else if (dapl_op_is_atomic(request->op)) {
 		wr->wr.atomic.remote_addr = request->remote_address;
 		wr->wr.atomic.rkey = request->remote_key;
@@ -236,6 +233,21 @@ static int post(struct dapl_qp *base, const struct dapl_request *request)
 }
 
 /* The work request is the QP's own, so only what differs from one post to the next is written. */
+static DAPL_INLINE DAT_RETURN post_wr(struct verbs_qp *qp, unsigned int send_flags)
+{
+	qp->send_wr.send_flags = send_flags;
+	return dapl_post_done(&qp->qp, DAPL_REQUESTS,
+			      DAPL_UNLOCK_IF_CANCELLED(
+				      &qp->qp, post_outcome(qp, ibv_post_send(qp->ibv, &qp->send_wr,
+									      &qp->bad_send))));
+}
+
+/* A function of its own keeps the choice a branch, and the inline request's flags a constant. */
+static DAPL_NOINLINE DAT_RETURN post_long_wr(struct verbs_qp *qp, unsigned int send_flags)
+{
+	return post_wr(qp, send_flags);
+}
+
 static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments,
 					 const DAT_LMR_TRIPLET *iov, uint32_t length,
 					 const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
@@ -243,8 +255,9 @@ static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments
 {
 	struct verbs_qp *qp = to_qp(base);
 	struct ibv_send_wr *wr = &qp->send_wr;
+	const unsigned int signal = signal_flag(qp, flags, length);
 
-	step_wr_id(&wr->wr_id, 1);
+	step_wr_id(&qp->send_wr.wr_id, 1);
 	wr->opcode = opcode;
 	wr->sg_list = as_sge(iov);
 	wr->num_sge = (int)segments;
@@ -252,38 +265,52 @@ static DAPL_INLINE DAT_RETURN post_plain(struct dapl_qp *base, uint32_t segments
 		wr->wr.rdma.remote_addr = remote->virtual_address;
 		wr->wr.rdma.rkey = remote->rmr_context;
 	}
-	wr->send_flags = signal_flag(qp, flags, length);
-	if (opcode != IBV_WR_RDMA_READ && likely(inline_flag(qp, segments, length)))
-		wr->send_flags |= IBV_SEND_INLINE;
-	return dapl_post_done(
-		base, DAPL_REQUESTS,
-		DAPL_UNLOCK_IF_CANCELLED(
-			base, post_outcome(qp, ibv_post_send(qp->ibv, wr, &qp->bad_send))));
+	if (opcode == IBV_WR_RDMA_READ)
+		return post_wr(qp, signal);
+	if (unlikely(!inline_flag(qp, segments, length)))
+		return post_long_wr(qp, signal);
+	return post_wr(qp, signal | IBV_SEND_INLINE);
 }
 
-#define POST_PLAIN(name, opcode)                                                                  \
-	static DAT_RETURN name(struct dapl_qp *qp, uint32_t segments, const DAT_LMR_TRIPLET *iov, \
-			       uint32_t length, const DAT_RMR_TRIPLET *remote,                    \
-			       DAT_COMPLETION_FLAGS flags)                                        \
-	{                                                                                         \
-		return post_plain(qp, segments, iov, length, remote, flags, opcode);              \
-	}
+static DAPL_INLINE DAT_RETURN post_plain_receive(struct dapl_qp *base, uint32_t segments,
+						 const DAT_LMR_TRIPLET *iov, uint32_t length,
+						 const DAT_RMR_TRIPLET *remote,
+						 DAT_COMPLETION_FLAGS flags,
+						 enum dapl_direction direction)
+{
+	struct verbs_qp *qp = to_qp(base);
 
-POST_PLAIN(post_plain_send, IBV_WR_SEND)
-POST_PLAIN(post_plain_write, IBV_WR_RDMA_WRITE)
-POST_PLAIN(post_plain_read, IBV_WR_RDMA_READ)
+	(void)length, (void)remote, (void)flags;
+	qp->receive_wr.sg_list = as_sge(iov);
+	qp->receive_wr.num_sge = (int)segments;
+	return dapl_post_done(base, direction, post_receive(qp));
+}
+
+DAPL_SHORT_POSTS(sends, post_plain, IBV_WR_SEND);
+DAPL_SHORT_POSTS(writes, post_plain, IBV_WR_RDMA_WRITE);
+DAPL_SHORT_POSTS(reads, post_plain, IBV_WR_RDMA_READ);
+DAPL_SHORT_POSTS(receives, post_plain_receive, DAPL_RECEIVES);
+
+/* Every datagram is signalled. */
+static DAT_RETURN post_datagram(struct dapl_qp *base, uint32_t length,
+				const DAT_LMR_TRIPLET *segment, struct dapl_ah *ah, uint32_t number)
+{
+	aim_datagram(&to_qp(base)->send_wr, ah, number);
+	return post_plain(base, 1, segment, length, NULL, DAT_COMPLETION_DEFAULT_FLAG, IBV_WR_SEND);
+}
 
 void verbs_post_directly(struct verbs_qp *qp)
 {
 	dapl_qp_no_short_posts(&qp->qp);
 	qp->qp.post = post;
-	qp->qp.post_plain[DAPL_OP_RECEIVE] = post_plain_receive;
+	qp->qp.short_posts[DAPL_OP_RECEIVE] = receives;
 	if (verbs_has_quirk(qp->qp.hca, QUIRK_POST_RAISES_SIGPIPE))
 		return;
-	qp->qp.post_plain[DAPL_OP_SEND] = post_plain_send;
-	qp->qp.post_plain[DAPL_OP_READ] = post_plain_read;
+	qp->qp.post_datagram = post_datagram;
+	qp->qp.short_posts[DAPL_OP_SEND] = sends;
+	qp->qp.short_posts[DAPL_OP_READ] = reads;
 	if (!qp->splits_writes)
-		qp->qp.post_plain[DAPL_OP_WRITE] = post_plain_write;
+		qp->qp.short_posts[DAPL_OP_WRITE] = writes;
 }
 
 void verbs_post_init(struct verbs_qp *qp, const struct dapl_qp_attr *attr)
@@ -292,7 +319,6 @@ void verbs_post_init(struct verbs_qp *qp, const struct dapl_qp_attr *attr)
 		verbs_wr_id(&qp->queue[VERBS_RECEIVES], attr->queue[DAPL_RECEIVES].first);
 	qp->send_wr.wr_id =
 		verbs_wr_id(&qp->queue[VERBS_REQUESTS], attr->queue[DAPL_REQUESTS].first - 1);
-	qp->may_skip = qp->qp.unsignalled;
 	if (!qp->backlog)
 		verbs_post_directly(qp);
 }
@@ -307,14 +333,14 @@ bool verbs_post_marker(struct verbs_qp *qp)
 	};
 	struct ibv_send_wr *bad;
 
-	if (qp->may_skip == qp->qp.unsignalled)
+	if (!unsignalled_in_a_row(qp))
 		return false;
 	atomic_fetch_add(&qp->markers, 1);
 	if (post_send(qp, &wr, &bad)) {
 		atomic_fetch_sub(&qp->markers, 1);
 		return false;
 	}
-	qp->may_skip = qp->qp.unsignalled;
+	qp->skipped = 0;
 	return true;
 }
 

@@ -171,9 +171,12 @@ DAT_RETURN verbs_qp_create(const struct dapl_qp_attr *attr, struct dapl_qp **out
 	for (int i = 0; i < DAPL_DIRECTIONS; i++) {
 		dapl_cq_lock(attr->queue[i].cq);
 		qp->wq[i] = attr->queue[i].wq;
-		qp->queue[i] = (struct verbs_queue){ .wq = qp->wq[i],
-						     .kind = (enum verbs_queue_kind)i,
-						     .qp = qp };
+		qp->queue[i] =
+			(struct verbs_queue){ .wq = qp->wq[i],
+					      .dequeue = i == DAPL_RECEIVES ? dapl_dequeue_receive :
+									      dapl_dequeue_request,
+					      .kind = (enum verbs_queue_kind)i,
+					      .qp = qp };
 		if (i == DAPL_REQUESTS)
 			qp->queue[VERBS_MARKERS] =
 				(struct verbs_queue){ .kind = VERBS_MARKERS, .qp = qp };

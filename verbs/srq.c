@@ -7,8 +7,7 @@
 
 /* Not every device can resize an SRQ, so it starts large. The core keeps what does not fit. */
 enum {
-	MIN_CAPACITY = 4095,
-	BUCKETS = 256
+	MIN_CAPACITY = 4095
 };
 
 /* Any of the buffers may complete on one CQ, so that has room for all, however many QPs share it.
@@ -24,14 +23,14 @@ struct verbs_srq {
 	struct verbs_queue queue; /* what the wr_ids name */
 	struct ibv_srq *ibv;
 	struct verbs_pd *pd;
-	_Atomic uint32_t posted;
 	atomic_uint failure; /* enum verbs_failure */
 	unsigned int users;
 	struct dapl_list link; /* in the adapter's list */
 	struct dapl_list reservations;
 
-	struct dapl_lock lock; /* guards the table */
-	struct verbs_qp *by_number[BUCKETS];
+	/* Guarded by the SRQ's lock. */
+	struct ibv_recv_wr wr;
+	struct ibv_recv_wr *bad;
 };
 
 static struct verbs_srq *to_srq(struct dapl_backend_srq *srq)
@@ -43,15 +42,10 @@ static bool post(struct dapl_backend_srq *base, uint32_t index, const DAT_LMR_TR
 		 uint32_t segments)
 {
 	struct verbs_srq *srq = to_srq(base);
-	struct ibv_recv_wr wr =
-		verbs_receive_wr(srq->pd->pd.hca, verbs_wr_id(&srq->queue, index), iov, segments);
-	struct ibv_recv_wr *bad;
 
-	if (atomic_fetch_add(&srq->posted, 1) < base->capacity &&
-	    !ibv_post_srq_recv(srq->ibv, &wr, &bad))
-		return true;
-	atomic_fetch_sub(&srq->posted, 1);
-	return false;
+	verbs_fill_receive(&srq->wr, srq->pd->pd.hca, iov, segments);
+	srq->wr.wr_id = verbs_wr_id(&srq->queue, index);
+	return !ibv_post_srq_recv(srq->ibv, &srq->wr, &srq->bad);
 }
 
 DAT_RETURN verbs_srq_create(struct dapl_pd *pd, uint32_t depth, uint32_t max_segments,
@@ -140,8 +134,18 @@ static DAT_RETURN reservation_get(struct verbs_srq *srq, struct verbs_cq_set *se
 DAT_RETURN verbs_srq_reserve(struct verbs_qp *qp, struct dapl_backend_srq *base,
 			     struct verbs_cq_set *set, struct ibv_qp_init_attr *attr)
 {
-	const DAT_RETURN ret = reservation_get(to_srq(base), set, &qp->srq_room);
+	DAT_RETURN ret;
 
+	if (!set->srq_qps) {
+		struct verbs_qp **table = calloc(VERBS_SRQ_BUCKETS, sizeof(struct verbs_qp *));
+
+		if (!table)
+			return dapl_no_memory("connect");
+		dapl_cq_lock(&set->cq);
+		set->srq_qps = table;
+		dapl_cq_unlock(&set->cq);
+	}
+	ret = reservation_get(to_srq(base), set, &qp->srq_room);
 	if (ret)
 		return ret;
 	qp->srq = to_srq(base);
@@ -151,35 +155,30 @@ DAT_RETURN verbs_srq_reserve(struct verbs_qp *qp, struct dapl_backend_srq *base,
 	return DAT_SUCCESS;
 }
 
-static struct verbs_qp **link_to(struct verbs_srq *srq, uint32_t number)
-{
-	struct verbs_qp **link = &srq->by_number[number % BUCKETS];
-
-	while (*link && (*link)->qp.number != number)
-		link = &(*link)->next_in_bucket;
-	return link;
-}
-
 void verbs_srq_add_qp(struct verbs_qp *qp)
 {
-	dapl_lock(&qp->srq->lock);
-	*link_to(qp->srq, qp->qp.number) = qp;
-	dapl_unlock(&qp->srq->lock);
+	struct verbs_cq_set *set = qp->srq_room->room.set;
+
+	dapl_cq_lock(&set->cq);
+	*verbs_srq_qp_link(set, qp->qp.number) = qp;
+	dapl_cq_unlock(&set->cq);
 }
 
 /* The QP is destroyed, and its CQ emptied. */
 void verbs_srq_remove_qp(struct verbs_qp *qp)
 {
 	struct verbs_srq *srq = qp->srq;
+	struct verbs_cq_set *set;
 	struct verbs_qp **link;
 
 	if (!srq)
 		return;
-	dapl_lock(&srq->lock);
-	link = link_to(srq, qp->qp.number);
+	set = qp->srq_room->room.set;
+	dapl_cq_lock(&set->cq);
+	link = verbs_srq_qp_link(set, qp->qp.number);
 	if (*link == qp)
 		*link = qp->next_in_bucket;
-	dapl_unlock(&srq->lock);
+	dapl_cq_unlock(&set->cq);
 	if (!--qp->srq_room->users) {
 		verbs_cq_unreserve(&qp->srq_room->room);
 		dapl_list_del(&qp->srq_room->link);
@@ -188,24 +187,7 @@ void verbs_srq_remove_qp(struct verbs_qp *qp)
 	verbs_srq_put(&srq->srq);
 }
 
-struct dapl_hca *verbs_srq_hca(const struct verbs_queue *queue)
+void verbs_srq_give_back(struct verbs_queue *queue, uint16_t index)
 {
-	return container_of(queue, struct verbs_srq, queue)->pd->pd.hca;
-}
-
-struct dapl_wq *verbs_srq_taker(struct verbs_queue *queue, const struct ibv_wc *wc)
-{
-	struct verbs_srq *srq = container_of(queue, struct verbs_srq, queue);
-	const uint16_t index = (uint16_t)wc->wr_id;
-	const struct verbs_qp *qp;
-	struct dapl_wq *wq;
-
-	atomic_fetch_sub(&srq->posted, 1);
-	dapl_lock(&srq->lock);
-	qp = *link_to(srq, wc->qp_num);
-	wq = qp ? qp->wq[DAPL_RECEIVES] : NULL;
-	dapl_unlock(&srq->lock);
-	if (!wq)
-		dapl_srq_give_back(&srq->srq, index);
-	return wq;
+	dapl_srq_give_back(&container_of(queue, struct verbs_srq, queue)->srq, index);
 }

@@ -102,6 +102,7 @@ struct verbs_cq_set {
 	atomic_uint failure; /* enum verbs_failure */
 
 	/* Guarded by the CQ's lock. */
+	struct verbs_qp **srq_qps; /* by number, the QPs whose SRQ buffers complete here */
 	bool watched;
 	struct ibv_wc wc; /* the dequeue's */
 	DAT_EVENT *event; /* likewise: here, it costs no register across the poll */
@@ -131,7 +132,8 @@ enum verbs_queue_kind {
  * lock.
  */
 struct verbs_queue {
-	struct dapl_wq *wq; /* where a plain success goes; NULL if it needs a closer look */
+	struct dapl_wq *wq;	  /* where a plain success goes; NULL if it needs a closer look */
+	dapl_dequeue_fn *dequeue; /* and how, if a dequeue has found it */
 	enum verbs_queue_kind kind;
 	bool awaits_last; /* the QP is stopped, and the post @last has yet to complete */
 	uint16_t last;
@@ -150,7 +152,7 @@ struct verbs_qp {
 	struct ibv_recv_wr *bad_receive;
 	struct ibv_send_wr *bad_send;
 	uint32_t max_inline;
-	uint32_t may_skip; /* how many more suppressed requests may go unsignalled */
+	uint32_t skipped; /* requests in a row that went unsignalled, if the last one did */
 	bool has_skipped;
 	bool splits_writes;
 	struct verbs_backlog *backlog; /* written under the control lock too */
@@ -167,12 +169,13 @@ struct verbs_qp {
 
 	struct verbs_srq *srq;
 	struct srq_cq_reservation *srq_room;
-	struct verbs_qp *next_in_bucket; /* of the SRQ's table, under its lock */
+	struct verbs_qp *next_in_bucket; /* of srq_qps */
 	atomic_bool last_wqe_reached;
 };
 
 enum {
 	VERBS_SEQ_BITS = 16,
+	VERBS_SRQ_BUCKETS = 256,
 	/* One of them is kept for the stop. */
 	VERBS_MAX_MARKERS = 2,
 	/* A device that refuses a send queue this short does so for another reason than its depth.
@@ -210,19 +213,27 @@ static inline uint64_t verbs_wr_id(const struct verbs_queue *queue, uint32_t seq
 	return (uint64_t)(uintptr_t)queue << VERBS_SEQ_BITS | (uint16_t)seq;
 }
 
-static inline struct ibv_recv_wr verbs_receive_wr(struct dapl_hca *hca, uint64_t id,
-						  const DAT_LMR_TRIPLET *iov, uint32_t segments)
+static inline void verbs_fill_receive(struct ibv_recv_wr *wr, struct dapl_hca *hca,
+				      const DAT_LMR_TRIPLET *iov, uint32_t segments)
 {
 	static const struct ibv_sge nothing;
-	struct ibv_recv_wr wr = { .wr_id = id,
-				  .sg_list = (struct ibv_sge *)iov,
-				  .num_sge = (int)segments };
 
+	wr->sg_list = (struct ibv_sge *)iov;
+	wr->num_sge = (int)segments;
 	if (unlikely(!segments) && verbs_has_quirk(hca, QUIRK_RECEIVE_NEEDS_SEGMENT)) {
-		wr.sg_list = (struct ibv_sge *)&nothing;
-		wr.num_sge = 1;
+		wr->sg_list = (struct ibv_sge *)&nothing;
+		wr->num_sge = 1;
 	}
-	return wr;
+}
+
+/* With the CQ's lock: where the QP of that number is in srq_qps, or would be. */
+static inline struct verbs_qp **verbs_srq_qp_link(const struct verbs_cq_set *set, uint32_t number)
+{
+	struct verbs_qp **link = &set->srq_qps[number % VERBS_SRQ_BUCKETS];
+
+	while (likely(*link) && unlikely((*link)->qp.number != number))
+		link = &(*link)->next_in_bucket;
+	return link;
 }
 
 /* device.c */
@@ -273,9 +284,8 @@ DAT_RETURN verbs_srq_reserve(struct verbs_qp *qp, struct dapl_backend_srq *base,
 			     struct verbs_cq_set *set, struct ibv_qp_init_attr *attr);
 void verbs_srq_add_qp(struct verbs_qp *qp);
 void verbs_srq_remove_qp(struct verbs_qp *qp);
-/* With the CQ's lock: the work queue that took @wc's buffer. With none, the SRQ has it back. */
-struct dapl_wq *verbs_srq_taker(struct verbs_queue *queue, const struct ibv_wc *wc);
-struct dapl_hca *verbs_srq_hca(const struct verbs_queue *queue);
+/* With the CQ's lock: the buffer @index went to a QP that is stopped or gone. */
+void verbs_srq_give_back(struct verbs_queue *queue, uint16_t index);
 /* With no lock, and then with the control lock. */
 void verbs_srq_note_error(const struct ibv_srq *srq);
 void verbs_srq_report_errors(struct verbs_hca *hca);

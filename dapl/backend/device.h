@@ -109,7 +109,7 @@ struct dapl_backend_srq {
 	/*
 	 * With the SRQ's lock, which comes after a QP's. True if the device has taken the buffer
 	 * numbered @index. Otherwise the core keeps it, and offers it again or lets the device take
-	 * it later.
+	 * it later. A device that has a queue is never offered more than that holds.
 	 */
 	bool (*post)(struct dapl_backend_srq *srq, uint32_t index, const DAT_LMR_TRIPLET *iov,
 		     uint32_t segments);
@@ -186,13 +186,51 @@ struct dapl_request {
 struct dapl_qp;
 
 /*
- * The short way to post: at least one segment, and no flag but DAT_COMPLETION_SUPPRESS_FLAG. The
+ * The short ways to post: at least one segment, and no flag but DAT_COMPLETION_SUPPRESS_FLAG. The
  * arguments are in the order of the consumer's own call, so that most stay in their registers.
- * @remote is set for writes and reads alone. It ends by returning dapl_post_done().
+ * @remote is set for writes and reads alone. Each ends by returning dapl_post_done().
  */
-typedef DAT_RETURN dapl_post_fn(struct dapl_qp *qp, uint32_t segments, const DAT_LMR_TRIPLET *iov,
-				uint32_t length, const DAT_RMR_TRIPLET *remote,
-				DAT_COMPLETION_FLAGS flags);
+typedef DAT_RETURN dapl_post_one_fn(struct dapl_qp *qp, uint32_t length,
+				    const DAT_LMR_TRIPLET *segment, const DAT_RMR_TRIPLET *remote);
+typedef DAT_RETURN dapl_post_list_fn(struct dapl_qp *qp, uint32_t segments,
+				     const DAT_LMR_TRIPLET *iov, uint32_t length,
+				     const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags);
+typedef DAT_RETURN dapl_post_datagram_fn(struct dapl_qp *qp, uint32_t length,
+					 const DAT_LMR_TRIPLET *segment, struct dapl_ah *ah,
+					 uint32_t qp_number);
+
+/* Those for one kind of work. */
+struct dapl_short_posts {
+	dapl_post_one_fn *one[2]; /* the index is the flag */
+	dapl_post_list_fn *list;
+};
+
+static_assert(DAT_COMPLETION_SUPPRESS_FLAG == 1, "the flag is an index");
+
+/* Define @name from an inline function that takes list()'s arguments, and then @kind. */
+#define DAPL_SHORT_POSTS(name, function, kind)                                                   \
+	static DAT_RETURN name##_one(struct dapl_qp *qp, uint32_t length,                        \
+				     const DAT_LMR_TRIPLET *segment,                             \
+				     const DAT_RMR_TRIPLET *remote)                              \
+	{                                                                                        \
+		return function(qp, 1, segment, length, remote, DAT_COMPLETION_DEFAULT_FLAG,     \
+				kind);                                                           \
+	}                                                                                        \
+	static DAT_RETURN name##_suppressed(struct dapl_qp *qp, uint32_t length,                 \
+					    const DAT_LMR_TRIPLET *segment,                      \
+					    const DAT_RMR_TRIPLET *remote)                       \
+	{                                                                                        \
+		return function(qp, 1, segment, length, remote, DAT_COMPLETION_SUPPRESS_FLAG,    \
+				kind);                                                           \
+	}                                                                                        \
+	static DAT_RETURN name##_list(struct dapl_qp *qp, uint32_t segments,                     \
+				      const DAT_LMR_TRIPLET *iov, uint32_t length,               \
+				      const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags) \
+	{                                                                                        \
+		return function(qp, segments, iov, length, remote, flags, kind);                 \
+	}                                                                                        \
+	static const struct dapl_short_posts name = { { name##_one, name##_suppressed },         \
+						      name##_list }
 
 /*
  * The posts that a queue has taken are numbered in order, from dapl_qp_attr's @first on. A device
@@ -205,7 +243,8 @@ struct dapl_qp {
 	 * it and may later, or EIO if the connection is dead.
 	 */
 	int (*post)(struct dapl_qp *qp, const struct dapl_request *request);
-	dapl_post_fn *post_plain[DAPL_PLAIN_OPS]; /* see dapl_qp_no_short_posts() */
+	struct dapl_short_posts short_posts[DAPL_PLAIN_OPS]; /* see dapl_qp_no_short_posts() */
+	dapl_post_datagram_fn *post_datagram;		     /* optional */
 	struct dapl_hca *hca;
 	uint32_t number;
 	/*

@@ -32,12 +32,12 @@ void dapl_srq_unlock(struct dapl_backend_srq *srq);
 
 /* Posts, with the QP's lock. */
 
-/* Make every post_plain[] call post(). The core does so for those that qp_create() leaves null. */
+/* Make every short post call post(). The core does so for those that qp_create() leaves null. */
 void dapl_qp_no_short_posts(struct dapl_qp *qp);
 
 DAT_RETURN dapl_post_failed(struct dapl_qp *qp, enum dapl_direction direction, int error);
 
-/* The end of a dapl_post_fn, which releases the lock. @error is as post() would return it. */
+/* The end of a short post, which releases the lock. @error is as post() would return it. */
 static DAPL_INLINE DAT_RETURN dapl_post_done(struct dapl_qp *qp, enum dapl_direction direction,
 					     int error)
 {
@@ -45,10 +45,12 @@ static DAPL_INLINE DAT_RETURN dapl_post_done(struct dapl_qp *qp, enum dapl_direc
 				 dapl_unlock_with(qp->lock, DAT_SUCCESS);
 }
 
+DAPL_COLD void dapl_qp_unlock_cancelled(const struct dapl_qp *qp);
+
 static DAPL_INLINE void dapl_qp_unlock_if_set(const struct dapl_qp *const *qp)
 {
 	if (*qp)
-		dapl_qp_unlock(*qp);
+		dapl_qp_unlock_cancelled(*qp);
 }
 
 /*
@@ -90,9 +92,11 @@ uint32_t dapl_wq_oldest(const struct dapl_wq *wq);
 /* Call poll() until there is an event, or nothing more. It can serve as dequeue() itself. */
 DAT_RETURN dapl_dequeue_polling(struct dapl_cq *cq, DAT_EVENT *event);
 DAT_RETURN dapl_dequeue_empty(struct dapl_cq *cq);
-/* Report a plain success, straight into the consumer's @event if that is possible. */
-DAT_RETURN dapl_dequeue_success(struct dapl_wq *wq, DAT_EVENT *event, uint16_t seq,
-				uint32_t length);
+/* Report a plain success, straight into @event if possible. Only 16 bits of @seq count. */
+typedef DAT_RETURN dapl_dequeue_fn(struct dapl_wq *wq, DAT_EVENT *event, uint32_t seq,
+				   size_t length);
+dapl_dequeue_fn dapl_dequeue_request;
+dapl_dequeue_fn dapl_dequeue_receive;
 /* The same for the buffer @index of an SRQ, in place of dapl_srq_take() too. */
 DAT_RETURN dapl_dequeue_srq_success(struct dapl_wq *wq, DAT_EVENT *event, uint32_t index,
 				    uint32_t length);
