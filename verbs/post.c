@@ -12,8 +12,12 @@ static_assert(sizeof(DAT_LMR_TRIPLET) == sizeof(struct ibv_sge) &&
 	      "triplets go to verbs uncopied");
 
 enum {
-	/* Programs spin on a flag within the last bytes of a write. */
-	WRITE_TAIL = 8,
+	/*
+	 * Programs spin on a flag in the last word of a write, and clear it. Linux's memcpy() for
+	 * older x86 processors stores that word last and once only at this length: a shorter copy
+	 * stores some of it twice, and a longer one may go backwards.
+	 */
+	WRITE_TAIL = 24,
 	/* A drain tells by completions that a run of long requests has not stalled. */
 	MAX_UNSIGNALLED_LENGTH = 256 * 1024,
 };

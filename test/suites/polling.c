@@ -145,3 +145,46 @@ TEST(last_word_of_a_write_lands_last)
 	ck_assert_int_eq(w.torn, 0);
 	pair_close(p);
 }
+
+#define FLAGS SCALED(1500, 20000)
+
+/* The target clears each flag the moment that it is set, as NetPIPE does. */
+static void clear_flags(struct peer parent)
+{
+	struct side *s = side_open();
+	const DAT_RMR_TRIPLET slot = remote_at(&s->mem, 0, 64);
+	uint64_t *flag = (uint64_t *)(void *)(s->mem.bytes + slot.segment_length) - 1;
+
+	peer_serve(parent, s);
+	peer_tell(parent, &slot, sizeof(slot));
+	for (uint64_t last = 0; last != FLAGS;) {
+		const uint64_t seen = __atomic_load_n(flag, __ATOMIC_ACQUIRE) ?
+					      __atomic_exchange_n(flag, 0, __ATOMIC_SEQ_CST) :
+					      0;
+
+		if (seen) {
+			ck_assert_uint_gt(seen, last);
+			last = seen;
+		}
+	}
+	peer_await(parent);
+	side_close(s);
+}
+
+TEST(flag_that_the_target_has_cleared_does_not_come_back)
+{
+	const struct peer child = peer_start(clear_flags);
+	struct side *s = side_open();
+	DAT_RMR_TRIPLET slot;
+
+	peer_connect(child, s);
+	peer_hear(child, &slot, sizeof(slot));
+	for (uint64_t n = 1; n <= FLAGS; n++) {
+		memcpy(s->mem.bytes + slot.segment_length - sizeof(n), &n, sizeof(n));
+		OK(post_write(s, 0, slot, n));
+		expect_done(s->request_evd, n);
+	}
+	peer_signal(child);
+	peer_join(child);
+	side_close(s);
+}

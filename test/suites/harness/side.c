@@ -97,7 +97,7 @@ bool places_in_any_order(const struct side *s)
 
 size_t refused_overshoot(const struct side *s)
 {
-	return places_in_any_order(s) ? sizeof(uint64_t) + 1 : 1;
+	return places_in_any_order(s) ? 3 * sizeof(uint64_t) + 1 : 1;
 }
 
 DAT_EVD_HANDLE evd_create(const struct side *s, DAT_COUNT qlen, DAT_EVD_FLAGS flags)
