@@ -188,8 +188,27 @@ static struct ucm_id *newer(struct ucm_id *a, struct ucm_id *b)
 	return !a || (int32_t)((b->own_end.id - a->own_end.id) << 1) > 0 ? b : a;
 }
 
+/* Has dapl 2.1 given the number of @id's request to one for another QP? */
+static bool is_superseded(const struct ucm_id *id, const struct scm_message *request)
+{
+	return id->passive && id->state != UCM_REFUSED && id->state != UCM_CLOSED &&
+	       !(request->from.id & UCM_UNIQUE_ID) && id->peer_end.id == request->from.id &&
+	       id->peer.qp.number != request->offer.qp.number;
+}
+
+/* It ends in silence: the peer would take whatever it sent for the new connection's. */
+static void end_superseded(struct ucm_id *id)
+{
+	const bool was_connected = id->state != UCM_DECIDING && id->state != UCM_ACCEPTING;
+
+	dapl_list_del(&id->unsent_link);
+	ucm_enter(id, was_connected ? UCM_CLOSED : UCM_REFUSED);
+	ucm_report(id, was_connected ? DAPL_CM_DISCONNECTED : DAPL_CM_REFUSED, no_data);
+}
+
 static void on_req(struct ucm_cm *cm, const struct scm_message *message)
 {
+	struct ucm_id *superseded = NULL;
 	struct ucm_id *found = NULL;
 
 	for (struct ucm_id *id = ucm_id_next(cm, message, NULL), *next; id; id = next) {
@@ -198,11 +217,16 @@ static void on_req(struct ucm_cm *cm, const struct scm_message *message)
 			found = newer(found, id);
 		else if (id->passive && dapl_list_linked(&id->time_wait_link))
 			ucm_id_free(id); /* the peer has moved on */
+		else if (is_superseded(id, message))
+			superseded = id;
 	}
-	if (found)
+	if (found) {
 		act(found, message);
-	else
-		new_request(cm, message);
+		return;
+	}
+	if (superseded)
+		end_superseded(superseded);
+	new_request(cm, message);
 }
 
 /* A peer that has had no answer from us does not know our id, and one with no listener has none. */

@@ -243,6 +243,31 @@ TEST(ucm_server_answers_each_repeat_and_reports_it_once)
 	side_close(s);
 }
 
+/* dapl 2.1 would take the first request's answer for the second's. */
+TEST(ucm_request_that_reuses_an_id_for_another_qp_silences_the_first)
+{
+	struct side *s = patient_side();
+	struct message request = request_for(s), m;
+	DAT_CR_HANDLE first;
+
+	say(s, &request);
+	first = expect_request_data(s, 8);
+	put(&request, AT_DATA_QP, 4, get(&request, AT_DATA_QP, 4) + 1);
+	say(s, &request);
+	expect_no_answer(s);
+	OK(dat_cr_accept(first, s->ep, 0, NULL));
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+	expect_no_answer(s);
+
+	OK(dat_ep_reset(s->ep));
+	OK(dat_cr_accept(expect_request_data(s, 8), s->ep, 0, NULL));
+	m = hear(REP);
+	m = answer_to(&m, RTU);
+	say(s, &m);
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
+	side_close(s);
+}
+
 TEST(ucm_client_repeats_its_rtu_and_believes_no_stale_length)
 {
 	struct side *s = patient_side();
