@@ -103,13 +103,23 @@ void scm_report(struct scm_id *id, enum dapl_cm_event_type type)
 /*
  * A byte says that the peer's requests are done, and the close that its QP is gone. dapl 2.1 sends
  * both at once. We close only when we have the peer's byte, so both ends can finish their work.
+ * Either may overtake the acknowledgement of our last request, so the core first drains.
  */
 static void on_goodbye(struct scm_id *id)
 {
+	bool ended;
+
 	id->size = 0;
-	if (scm_read(id, sizeof(id->bytes)) == SCM_ENDED)
+	ended = scm_read(id, sizeof(id->bytes)) == SCM_ENDED;
+	if (ended && id->state == SCM_CLOSING) {
 		scm_report(id, DAPL_CM_DISCONNECTED);
-	else if (id->size && !id->heard_goodbye) {
+		return;
+	}
+	if (ended) {
+		id->state = SCM_CLOSED;
+		scm_close_socket(id);
+	}
+	if ((ended || id->size) && !id->heard_goodbye) {
 		id->heard_goodbye = true;
 		scm_report(id, DAPL_CM_DISCONNECT_REQUEST);
 	}

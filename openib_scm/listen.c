@@ -80,22 +80,30 @@ static int add_socket(struct scm_listener *listener, struct in_addr ip, uint16_t
 	return 0;
 }
 
+/* Clients try the stand-in of a privileged port first, so it must not be another listener's. */
+static int add_sockets(struct scm_listener *listener, struct in_addr ip, uint16_t port)
+{
+	uint16_t stand_in = scm_unprivileged_port(port);
+	int error = add_socket(listener, ip, &stand_in);
+
+	if (!error && port && port != stand_in)
+		error = add_socket(listener, ip, &port);
+	return error == EACCES && port != stand_in ? 0 : error;
+}
+
 static int open_sockets(struct scm_listener *listener, DAT_CONN_QUAL qualifier)
 {
 	const struct scm_cm *cm = to_cm(listener->listener.cm);
 	uint16_t port = qualifier ? scm_port(qualifier) : 0;
-	int error = qualifier && !port ? EACCES : add_socket(listener, cm->addresses[0], &port);
+	int error = qualifier ? add_sockets(listener, cm->addresses[0], port) :
+				add_socket(listener, cm->addresses[0], &port);
 
-	if (error == EACCES && qualifier) {
-		port = scm_unprivileged_port(port);
-		error = add_socket(listener, cm->addresses[0], &port);
-	}
 	if (error)
 		return error;
 	listener->listener.qualifier = qualifier ? qualifier : (uint16_t)(port - scm_port(0));
 	for (unsigned int i = 1; i < cm->address_count; i++) {
 		/* Another port's adapter may have the host's address for this qualifier. */
-		error = add_socket(listener, cm->addresses[i], &port);
+		error = add_sockets(listener, cm->addresses[i], port);
 		if (error && error != EADDRNOTAVAIL && (error != EADDRINUSE || !qualifier))
 			return error;
 	}

@@ -39,7 +39,7 @@ struct scm_socket {
 struct scm_listener {
 	struct dapl_listener listener;
 	struct dapl_list link;
-	struct scm_socket sockets[SCM_MAX_ADDRESSES];
+	struct scm_socket sockets[2 * SCM_MAX_ADDRESSES]; /* a port and its stand-in */
 	unsigned int socket_count;
 	struct dapl_timer pause; /* runs while the process has no descriptor for a client */
 	bool warned_of_pause;

@@ -170,6 +170,18 @@ static void lose_privileged_ports(void)
 	ck_assert_int_eq(syscall(SYS_capset, &header, caps), 0);
 }
 
+TEST(privileged_port_and_its_stand_in_are_one_listeners)
+{
+	const DAT_CONN_QUAL low = PORT_0 + 64, high = low - IPPORT_RESERVED;
+	struct pair p = pair_on("scm", "scm");
+	DAT_PSP_HANDLE psp;
+
+	listen_at(p.server, low);
+	RETURNS(dat_psp_create(p.client->ia, high, p.client->cr_evd, DAT_PSP_CONSUMER_FLAG, &psp),
+		DAT_CONN_QUAL_IN_USE);
+	pair_close(p);
+}
+
 /* MPI runtimes take their process id for a qualifier, so any may come up. */
 TEST_EACH(any_qualifier_serves_root_and_an_ordinary_user, 4)
 {
