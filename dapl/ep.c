@@ -373,6 +373,9 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 	dapl_unlock(&ep->obj.lock);
 	if (ret)
 		return ret;
+	/* An address handle belongs to its zone. */
+	if (ep->ud && config.pz != old.pz)
+		dapl_ud_ah_destroy_all(ep);
 	count_users(&config, 1);
 	count_users(&old, -1);
 	if (mask & DAT_EP_FIELD_EP_ATTR_SRQ_SOFT_HW)

@@ -26,6 +26,8 @@ void dapl_ep_forget_shortcuts(struct dapl_ep *ep)
 {
 	for (int op = 0; op < DAPL_PLAIN_OPS; op++)
 		ep->shortcuts[op] = dapl_no_shortcut;
+	if (ep->ud)
+		ep->ud->shortcut = dapl_no_shortcut;
 }
 
 static DAPL_INLINE uint32_t max_length(const struct dapl_ep *ep, enum dapl_op op)
@@ -138,7 +140,7 @@ static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET
 {
 	const struct dapl_wq *wq = &ep->wq[dapl_op_direction(op)];
 	uint32_t head;
-	uint64_t length;
+	size_t length;
 
 	if (unlikely(!iov) || unlikely(!dapl_trylock(&ep->obj.lock)))
 		return generally[op](ep, 1, iov, cookie, remote, flags);
@@ -151,7 +153,7 @@ static DAPL_INLINE DAT_RETURN post_one(struct dapl_ep *ep, const DAT_LMR_TRIPLET
 	    !remote_fits(remote, (uint32_t)length, op))
 		return looking[op](ep, 1, iov, cookie, remote, flags);
 	fill_slot(ep, head, length, cookie, flags, op);
-	return ep->qp->short_posts[op].one[flags](ep->qp, (uint32_t)length, iov, remote);
+	return ep->qp->short_posts[op].one[flags](ep->qp, length, iov, remote);
 }
 
 /* Each of the two flags has its own copy of post_one(), in which it is a constant. */

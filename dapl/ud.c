@@ -24,7 +24,6 @@ DAT_RETURN dapl_ud_create(struct dapl_ep *ep)
 		return dapl_no_memory("create an EP");
 	dapl_list_init(&ep->ud->resolving);
 	dapl_list_init(&ep->ud->unused);
-	ep->ud->shortcut = dapl_no_shortcut;
 	return DAT_SUCCESS;
 }
 
@@ -51,6 +50,7 @@ void dapl_ud_destroy(struct dapl_ep *ep)
 	while ((conn = first_resolving(ep->ud)))
 		dapl_ud_leave(conn);
 	dapl_ud_ah_destroy_all(ep);
+	free(ep->ud->table);
 	tdestroy(ep->ud->exchanges, free);
 	free(ep->ud);
 }
@@ -174,6 +174,8 @@ fail:
 void dapl_on_ud_broken(struct dapl_conn *conn, const struct dapl_cm_event *event)
 {
 	struct dapl_ep *ep = conn->ep;
+	const bool is_reserved = ep->state == DAT_EP_STATE_RESERVED ||
+				 ep->state == DAT_EP_STATE_PASSIVE_CONNECTION_PENDING;
 	struct dapl_conn *exchange;
 
 	(void)event;
@@ -181,7 +183,8 @@ void dapl_on_ud_broken(struct dapl_conn *conn, const struct dapl_cm_event *event
 		dapl_ud_failed(exchange, DAT_CONNECTION_EVENT_BROKEN,
 			       (struct dapl_private_data){ 0 });
 	dapl_conn_flush(conn, true);
-	dapl_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
+	/* An RSP or a request that has the EP keeps it. */
+	dapl_ep_set_state(ep, is_reserved ? ep->state : DAT_EP_STATE_DISCONNECTED);
 	dapl_ia_raise(ep->obj.ia, DAT_ASYNC_ERROR_EP_BROKEN, ep, DAT_EP_OTHER_ERROR);
 }
 

@@ -164,5 +164,4 @@ void dapl_ud_ah_destroy_all(struct dapl_ep *ep)
 	for (uint32_t index = 0; index < ep->ud->capacity; index++)
 		if (ep->ud->table[index])
 			entry_destroy(ep, ep->ud->table[index]);
-	free(ep->ud->table);
 }

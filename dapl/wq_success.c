@@ -72,14 +72,14 @@ void dapl_report_success(struct dapl_wq *wq, uint16_t seq, uint32_t length)
 }
 
 static DAPL_NOINLINE DAT_RETURN dequeue_through_queue(struct dapl_wq *wq, DAT_EVENT *event,
-						      uint32_t seq, uint32_t length)
+						      uint32_t seq, size_t length)
 {
-	dapl_report_success(wq, (uint16_t)seq, length);
+	dapl_report_success(wq, (uint16_t)seq, (uint32_t)length);
 	return dapl_dequeue_polling(wq->evd->cq, event);
 }
 
 static DAPL_NOINLINE DAT_RETURN dequeue_datagram(struct dapl_wq *wq, DAT_EVENT *event, uint32_t seq,
-						 uint32_t length)
+						 size_t length)
 {
 	DAT_DTO_COMPLETION_EVENT_DATA *dto;
 	uint32_t tail;
@@ -91,7 +91,7 @@ static DAPL_NOINLINE DAT_RETURN dequeue_datagram(struct dapl_wq *wq, DAT_EVENT *
 	if ((int)dto->operation == DAPL_OP_RECEIVE) {
 		dto->operation = (DAT_DTOS)DAPL_OP_RECEIVE_DATAGRAM;
 		wq->ep->counters[DCNT_EP_RECV_UD]++;
-		dto->transfered_length = length;
+		dto->transfered_length = (uint32_t)length;
 		wq->ep->counters[DCNT_EP_RECV_UD_DATA] += length;
 	}
 	dapl_store_release(&wq->tail, tail + 1);
@@ -108,11 +108,11 @@ static DAPL_INLINE DAT_RETURN dequeue_success(struct dapl_wq *wq, DAT_EVENT *eve
 	uint32_t tail;
 
 	if (!in_turn(wq, (uint16_t)seq, 0, &tail))
-		return dequeue_datagram(wq, event, seq, (uint32_t)length);
+		return dequeue_datagram(wq, event, seq, length);
 	evd = wq->evd;
 	slot = dapl_wq_slot(wq, tail);
 	if (unlikely(slot->flags))
-		return dequeue_through_queue(wq, event, tail, (uint32_t)length);
+		return dequeue_through_queue(wq, event, tail, length);
 	dto = dapl_dto_dequeued(event, wq, slot);
 	if (direction == DAPL_RECEIVES)
 		note_received(wq, dto, length);

@@ -190,7 +190,7 @@ struct dapl_qp;
  * arguments are in the order of the consumer's own call, so that most stay in their registers.
  * @remote is set for writes and reads alone. Each ends by returning dapl_post_done().
  */
-typedef DAT_RETURN dapl_post_one_fn(struct dapl_qp *qp, uint32_t length,
+typedef DAT_RETURN dapl_post_one_fn(struct dapl_qp *qp, size_t length,
 				    const DAT_LMR_TRIPLET *segment, const DAT_RMR_TRIPLET *remote);
 typedef DAT_RETURN dapl_post_list_fn(struct dapl_qp *qp, uint32_t segments,
 				     const DAT_LMR_TRIPLET *iov, uint32_t length,
@@ -209,19 +209,19 @@ static_assert(DAT_COMPLETION_SUPPRESS_FLAG == 1, "the flag is an index");
 
 /* Define @name from an inline function that takes list()'s arguments, and then @kind. */
 #define DAPL_SHORT_POSTS(name, function, kind)                                                   \
-	static DAT_RETURN name##_one(struct dapl_qp *qp, uint32_t length,                        \
+	static DAT_RETURN name##_one(struct dapl_qp *qp, size_t length,                          \
 				     const DAT_LMR_TRIPLET *segment,                             \
 				     const DAT_RMR_TRIPLET *remote)                              \
 	{                                                                                        \
-		return function(qp, 1, segment, length, remote, DAT_COMPLETION_DEFAULT_FLAG,     \
-				kind);                                                           \
+		return function(qp, 1, segment, (uint32_t)length, remote,                        \
+				DAT_COMPLETION_DEFAULT_FLAG, kind);                              \
 	}                                                                                        \
-	static DAT_RETURN name##_suppressed(struct dapl_qp *qp, uint32_t length,                 \
+	static DAT_RETURN name##_suppressed(struct dapl_qp *qp, size_t length,                   \
 					    const DAT_LMR_TRIPLET *segment,                      \
 					    const DAT_RMR_TRIPLET *remote)                       \
 	{                                                                                        \
-		return function(qp, 1, segment, length, remote, DAT_COMPLETION_SUPPRESS_FLAG,    \
-				kind);                                                           \
+		return function(qp, 1, segment, (uint32_t)length, remote,                        \
+				DAT_COMPLETION_SUPPRESS_FLAG, kind);                             \
 	}                                                                                        \
 	static DAT_RETURN name##_list(struct dapl_qp *qp, uint32_t segments,                     \
 				      const DAT_LMR_TRIPLET *iov, uint32_t length,               \

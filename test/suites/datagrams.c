@@ -222,6 +222,62 @@ TEST(datagram_endpoint_takes_its_receives_from_an_srq)
 	pair_close(p);
 }
 
+/* A datagram for a buffer that is no longer registered is the end of its receiver's QP. */
+static void break_server(struct pair p, DAT_IB_ADDR_HANDLE *to_server)
+{
+	struct region gone = region_create(p.server, p.server->pz, 64, DAT_MEM_PRIV_ALL_FLAG);
+	DAT_LMR_TRIPLET buffer = local_at(&gone, 0, gone.size);
+
+	OK(dat_ep_post_recv(p.server->ep, 1, &buffer, cookie(1), DAT_COMPLETION_DEFAULT_FLAG));
+	region_free(&gone);
+	OK(send_to(p.client, to_server, SIZE, 2));
+	expect_datagram(p.client->request_evd, false, SIZE, 2);
+	expect_event(p.server->async_evd, DAT_ASYNC_ERROR_EP_BROKEN);
+	expect_event(p.server->recv_evd, EVENT(DTO_EVENT));
+}
+
+TEST(endpoint_that_fails_while_it_is_reserved_stays_its_rsps)
+{
+	const struct pair p = datagram_pair();
+	struct resolution r;
+	DAT_RSP_HANDLE rsp;
+
+	NEED_DATAGRAMS(p);
+	r = resolve(p.client, p.server);
+	rsp = side_reserve(p.server);
+	break_server(p, &r.active.remote_ah);
+	FAILS(dat_ep_free(p.server->ep), DAT_INVALID_STATE);
+	OK(dat_rsp_free(rsp));
+	OK(dat_ep_free(p.server->ep));
+	pair_close(p);
+}
+
+TEST(endpoint_that_moves_to_another_zone_leaves_its_memory_and_handles_behind)
+{
+	const struct pair p = datagram_pair();
+	struct side *s = p.server;
+	struct resolution old, r;
+	struct region old_memory;
+	DAT_EP_PARAM moved;
+
+	NEED_DATAGRAMS(p);
+	old = resolve(p.client, s);
+	pass(s, p.client, &old.passive.remote_ah, SIZE);
+	break_server(p, &old.active.remote_ah);
+	OK(dat_ep_reset(s->ep));
+	OK(dat_pz_create(s->ia, &moved.pz_handle));
+	OK(dat_ep_modify(s->ep, DAT_EP_FIELD_PZ_HANDLE, &moved));
+
+	r = resolve(p.client, s);
+	FAILS(send_to(s, &r.passive.remote_ah, SIZE, 1), DAT_PROTECTION_VIOLATION);
+	old_memory = s->mem;
+	s->mem = region_create(s, moved.pz_handle, SIDE_BYTES, DAT_MEM_PRIV_ALL_FLAG);
+	FAILS(send_to(s, &old.passive.remote_ah, SIZE, 1), DAT_INVALID_PARAMETER);
+	pass(s, p.client, &r.passive.remote_ah, SIZE);
+	region_free(&old_memory);
+	pair_close(p);
+}
+
 TEST(endpoint_can_go_with_exchanges_pending_and_events_unread)
 {
 	const struct census before = census_at_rest();
