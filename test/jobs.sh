@@ -89,12 +89,17 @@ job_rows() {
 }
 
 # Prints a regex for the cases that can pass. iWARP has no atomics for dtestx, and with Debian's
-# provider dtestsrq fails.
-stock_cases() { # ADAPTER MIX...
-	local programs='dtest|dtestcm -c|dapltest'
+# provider dtestsrq fails. A guest is slow, so with any library of Debian's it runs one case for
+# each kind of traffic, unless the user has chosen.
+stock_cases() { # ADAPTER CLIENT_MIX SERVER_MIX
+	local programs='dtest|dtestcm -c|dapltest' srq='dtestsrq -c'
 	[[ $1 != [su]cm ]] || { manager_cases "$@" && return; }
+	if [[ ${DAPL_TEST_GUEST:-} && $2$3 != oursours && ! $only ]]; then
+		programs='dtest (-b 4096 -B 20$|-D|-b [0-9]+ -B 2$)|dtestcm -c|dapltest (mixed|threads)'
+		srq='dtestsrq -c 4 -B'
+	fi
 	if [[ ! ${*:2} =~ debian|our-registry ]]; then
-		programs+='|dtestsrq -c'
+		programs+="|$srq"
 		is_iwarp "$1" || programs+='|dtestx$'
 	fi
 	echo "^($programs)( |\$)"

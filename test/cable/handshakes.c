@@ -21,7 +21,7 @@ static void ask(struct peer other, struct side *s, DAT_EP_HANDLE *eps)
 {
 	struct invitation server = peer_invitation(other);
 
-	for (uint8_t i = 0; i < EPS; i++)
+	for (uint8_t i = 0; i < (uint8_t)EPS; i++)
 		OK(dat_ep_connect(eps[i], (struct sockaddr *)&server.address, server.qual,
 				  DAT_TIMEOUT_INFINITE, 1, &i, DAT_QOS_BEST_EFFORT,
 				  DAT_CONNECT_DEFAULT_FLAG));
