@@ -62,7 +62,7 @@ void verbs_qp_stop(struct dapl_qp *base)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 	struct verbs_qp *qp = to_qp(base);
-	const bool flushing = !ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE) && flushes_may_come(qp);
+	bool flushing = !ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE) && flushes_may_come(qp);
 	uint16_t last_receive;
 	uint16_t last_request;
 	bool in_doubt;
@@ -78,6 +78,11 @@ void verbs_qp_stop(struct dapl_qp *base)
 
 	if (in_doubt)
 		await_last_request(qp, last_request);
+	/* A reset does wait for the device's copies, and no completion follows it. */
+	attr.qp_state = IBV_QPS_RESET;
+	if (verbs_has_quirk(base->hca, QUIRK_ERROR_STATE_LAGS) &&
+	    !ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE))
+		flushing = false;
 	detach_queue(qp, DAPL_RECEIVES, last_receive);
 	detach_queue(qp, DAPL_REQUESTS, last_request);
 	qp->flushing = flushing;

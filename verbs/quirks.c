@@ -25,6 +25,8 @@ static const struct {
 	/* rxe and siw place a packet with memcpy(), so a write's last word can land early. */
 	{ VENDOR_RXE, QUIRK_UNORDERED_WRITES, false },
 	{ VENDOR_SIW, QUIRK_UNORDERED_WRITES, false },
+	/* rxe enters the error state without waiting for a packet that is being copied. */
+	{ VENDOR_RXE, QUIRK_ERROR_STATE_LAGS, false },
 	/* rxe takes a retry count of 7 to mean for ever, and would never give up on a dead peer. */
 	{ VENDOR_RXE, QUIRK_ENDLESS_RETRIES, false },
 	/* rxe checks an access against a window's region, and not against its range. */
