@@ -247,6 +247,13 @@ struct budget {
 	uint32_t spent;
 };
 
+static bool is_spent(const struct shm_qp *qp, const struct budget *budget)
+{
+	const bool lock_is_wanted = dapl_load(&qp->qp.lock->word) != DAPL_LOCK_HELD;
+
+	return budget->spent >= (lock_is_wanted ? MIN(budget->limit, SHM_PIECE) : budget->limit);
+}
+
 static void complete_directly(struct shm_qp *qp)
 {
 	struct shm_sender *tx = &qp->tx;
@@ -332,7 +339,7 @@ static enum step issue_registered(struct shm_qp *qp, const struct dapl_request *
 		complete_directly(qp);
 		return ISSUED;
 	}
-	if (budget->spent >= budget->limit)
+	if (is_spent(qp, budget))
 		return PAUSED;
 	return copy_directly(qp, request, budget) ? ISSUED : BLOCKED;
 }

@@ -237,7 +237,10 @@ static DAPL_INLINE bool shm_sender_is_awaited(const struct shm_sender *tx)
 void shm_sender_take_acks(struct shm_qp *qp);
 /* Find @size bytes in a row of the bulk area for the slot at the head. False if it is too full. */
 bool shm_claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset);
-/* Move the backlog on, and pause once direct copies have cost @budget. Returns what they cost. */
+/*
+ * Move the backlog on, and pause once direct copies have cost @budget, or one piece if another
+ * thread wants the lock. Returns what they cost.
+ */
 uint32_t shm_sender_advance(struct shm_qp *qp, uint32_t budget);
 
 static inline struct shm_work *shm_work_of(const struct shm_sender *tx, uint32_t seq)

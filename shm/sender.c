@@ -21,21 +21,11 @@ static DAPL_INLINE void note_posted(struct shm_sender *tx, uint32_t seq, DAT_COM
 		dapl_store(&tx->wanted, seq + 1);
 }
 
-static bool lock_is_wanted(const struct dapl_lock *lock)
-{
-	return dapl_load(&lock->word) != DAPL_LOCK_HELD;
-}
-
 void shm_sender_push(struct shm_qp *qp)
 {
-	int pieces = 0;
-
-	do {
-		shm_sender_advance(qp, SHM_PIECE);
-		if (likely(!dapl_load(&qp->tx.paused)))
-			return;
-	} while (++pieces < MAX_POST_PIECES && !lock_is_wanted(qp->qp.lock));
-	shm_notify(qp, &qp->tx.own);
+	shm_sender_advance(qp, MAX_POST_PIECES * SHM_PIECE);
+	if (unlikely(dapl_load(&qp->tx.paused)))
+		shm_notify(qp, &qp->tx.own);
 }
 
 int shm_post_request(struct shm_qp *qp, const struct dapl_request *request)
