@@ -28,4 +28,5 @@ libdaplofa_la_SOURCES += \
 	shm/share.c \
 	shm/socket.c \
 	shm/srq.c \
+	shm/warm.c \
 	shm/wire.h

@@ -16,16 +16,6 @@ enum {
 	SHM_CACHE_LINE = 64
 };
 
-static DAPL_INLINE void shm_prefetch_for_writing(const void *address)
-{
-#ifdef __x86_64__
-	/* Compilers emit this only when told that the processor has it. The others ignore it. */
-	__asm__("prefetchw %0" : : "m"(*(const char *)address));
-#else
-	__builtin_prefetch(address, 1);
-#endif
-}
-
 /* As memcpy(), with no call for the sizes that are most common in a slot. */
 static DAPL_INLINE void shm_copy_short(uint8_t *to, const uint8_t *from, size_t size)
 {

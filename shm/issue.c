@@ -7,7 +7,6 @@
 enum {
 	/* Small enough that both ends copy at once. */
 	CHUNK = 32 * 1024,
-	BULK_ALIGNMENT = 64,
 };
 
 static void fail(struct shm_qp *qp, DAT_DTO_COMPLETION_STATUS status)
@@ -124,9 +123,9 @@ bool shm_claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset)
 	struct shm_sender *tx = &qp->tx;
 	uint32_t start = tx->bulk_head;
 
-	size = roundup(size, (uint32_t)BULK_ALIGNMENT);
+	size = roundup(size, (uint32_t)SHM_CACHE_LINE);
 	if (start % SHM_BULK + size > SHM_BULK ||
-	    (tx->head == tx->tail && start % SHM_BULK + size > SHM_RESIDENT_BULK))
+	    (tx->head == tx->tail && shm_bulk_would_restart(tx, size)))
 		start = roundup(start, (uint32_t)SHM_BULK);
 	if (tx->head == tx->tail)
 		tx->bulk_tail = start;
@@ -209,7 +208,7 @@ static bool fill_slot(struct shm_qp *qp, const struct dapl_request *request)
 	if (tx->head - tx->tail == SHM_SLOTS ||
 	    (sent.size > SHM_INLINE && !shm_claim_bulk(qp, sent.size, &sent.offset)))
 		return false;
-	slot = shm_start_slot(tx, sent.size);
+	slot = shm_head_slot(tx);
 	tx->direct.position = 0;
 	tx->position += sent.size;
 	if (sent.pull || tx->position == request->length) {
@@ -227,7 +226,8 @@ static bool fill_slot(struct shm_qp *qp, const struct dapl_request *request)
 	else if (!sent.fetch)
 		shm_gather(payload_of(tx, index), request->iov, sent.position, sent.size);
 	describe(slot, request, &sent);
-	shm_publish(qp, slot);
+	shm_publish(tx, slot);
+	shm_announce(qp);
 	return true;
 }
 

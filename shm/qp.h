@@ -3,6 +3,7 @@
 #ifndef SHM_QP_H
 #define SHM_QP_H
 
+#include <sys/param.h>
 #include <sys/types.h>
 
 #include "shm/copy.h"
@@ -251,13 +252,29 @@ static inline struct shm_work *shm_work_of(const struct shm_sender *tx, uint32_t
 /* Light traffic stays within this much of the bulk area, which is never given back. */
 #define SHM_RESIDENT_BULK (8 * 1024U)
 
-/* Is it time to see if the bulk area is empty, so that @size bytes can go at its front again? */
+/*
+ * If the bulk area is empty, are @size bytes to go at its front again? There is room for two
+ * messages before that, so that the place of one can be warmed while the peer reads the other.
+ */
+static DAPL_INLINE bool shm_bulk_would_restart(const struct shm_sender *tx, uint32_t size)
+{
+	const uint32_t offset = tx->bulk_head % SHM_BULK;
+
+	return offset + size > SHM_RESIDENT_BULK && offset / 2 >= MIN(size, SHM_PULL_ABOVE);
+}
+
+/* Is it time to see if it is? */
 static DAPL_INLINE bool shm_bulk_may_restart(const struct shm_sender *tx, uint32_t size)
 {
 	return (tx->bulk_head - 1) % SHM_RESIDENT_BULK + size >= SHM_RESIDENT_BULK;
 }
 
-#define SHM_PREFETCH_SLOTS 6
+/* warm.c, with the QP's lock. A message of @size is published, and not yet announced. */
+enum {
+	SHM_WARM_SLOTS = 16
+};
+void shm_warm_slots(struct shm_qp *qp, uint32_t size);
+void shm_warm_bulk(struct shm_qp *qp, uint32_t size);
 
 /* Does a payload of @size reach into the second cache line of its slot? */
 static DAPL_INLINE bool shm_fills_second_line(uint32_t size)
@@ -265,28 +282,23 @@ static DAPL_INLINE bool shm_fills_second_line(uint32_t size)
 	return size > SHM_CACHE_LINE - offsetof(struct shm_slot, payload) && size <= SHM_INLINE;
 }
 
-/* The slot at the head. The receiver has read those after it, so start to fetch one of them back.
- */
-static DAPL_INLINE struct shm_slot *shm_start_slot(const struct shm_sender *tx, uint32_t size)
+static DAPL_INLINE struct shm_slot *shm_head_slot(const struct shm_sender *tx)
 {
-	const char *ahead = (char *)&tx->ring->slots[(tx->head + SHM_PREFETCH_SLOTS) % SHM_SLOTS];
-
-	shm_prefetch_for_writing(ahead);
-	if (shm_fills_second_line(size))
-		shm_prefetch_for_writing(ahead + SHM_CACHE_LINE);
 	return &tx->ring->slots[tx->head % SHM_SLOTS];
 }
 
-/* The slot at the head is filled in: hand it over. */
-static DAPL_INLINE void shm_publish(struct shm_qp *qp, struct shm_slot *slot)
+/* The slot at the head is filled in: hand it over. shm_announce() must follow. */
+static DAPL_INLINE void shm_publish(struct shm_sender *tx, struct shm_slot *slot)
 {
-	struct shm_sender *tx = &qp->tx;
-
 	/* An exchange would give a polling receiver time to take the line back before this store.
 	 */
 	dapl_store_release(&slot->lap, shm_lap(tx->head++) + SHM_SLOTS);
+}
+
+static DAPL_INLINE void shm_announce(struct shm_qp *qp)
+{
 	atomic_thread_fence(memory_order_seq_cst);
-	shm_notify(qp, &tx->peer);
+	shm_notify(qp, &qp->tx.peer);
 }
 
 /* route.c, with the QP's lock. */

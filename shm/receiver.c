@@ -3,7 +3,8 @@
 #include "shm/qp.h"
 
 enum {
-	BATCH = 32
+	BATCH = 32,
+	PREFETCH_SLOTS = 6
 };
 
 static DAPL_INLINE void post_receive(struct shm_qp *qp, const DAT_LMR_TRIPLET *iov,
@@ -140,7 +141,7 @@ static bool may_consume(struct shm_qp *qp)
 /* In a stream, the next messages are likely to be of the same @size. */
 static DAPL_INLINE void prefetch_ahead(const struct shm_receiver *rx, uint32_t size)
 {
-	const char *ahead = (char *)&rx->ring->slots[(rx->tail + SHM_PREFETCH_SLOTS) % SHM_SLOTS];
+	const char *ahead = (char *)&rx->ring->slots[(rx->tail + PREFETCH_SLOTS) % SHM_SLOTS];
 
 	__builtin_prefetch(ahead);
 	if (shm_fills_second_line(size))

@@ -6,8 +6,6 @@
 #include "shm/qp.h"
 
 enum {
-	PREFETCH_BULK = 2048,
-	PREFETCH_MESSAGES = 3,
 	/* A post goes on for this many pieces while no other thread wants the QP's lock. */
 	MAX_POST_PIECES = 8,
 };
@@ -83,7 +81,12 @@ static DAPL_INLINE void publish_plain(struct shm_qp *qp, struct shm_slot *slot, 
 		slot->address = remote->virtual_address;
 		slot->key = remote->rmr_context;
 	}
-	shm_publish(qp, slot);
+	shm_publish(tx, slot);
+	if (unlikely(tx->head % SHM_WARM_SLOTS == 0))
+		shm_warm_slots(qp, length);
+	if (length > SHM_INLINE)
+		shm_warm_bulk(qp, length);
+	shm_announce(qp);
 }
 
 /* Like a device's inline data, it is copied on the strength of the check that the post has made. */
@@ -91,24 +94,12 @@ static DAPL_INLINE DAT_RETURN post_inline(struct shm_qp *qp, const DAT_LMR_TRIPL
 					  uint32_t length, const DAT_RMR_TRIPLET *remote,
 					  DAT_COMPLETION_FLAGS flags)
 {
-	struct shm_slot *slot = shm_start_slot(&qp->tx, length);
+	struct shm_slot *slot = shm_head_slot(&qp->tx);
 
 	shm_copy_short(slot->payload.bytes, (const void *)(uintptr_t)segment->virtual_address,
 		       length);
 	publish_plain(qp, slot, length, remote, flags);
 	return dapl_post_done(&qp->qp, DAPL_REQUESTS, 0);
-}
-
-/* The next messages are likely to be as long. A stream, which has left the front, looks further. */
-static void prefetch_bulk(const struct shm_sender *tx, uint32_t length)
-{
-	const uint32_t size = MIN(length, (uint32_t)PREFETCH_BULK);
-	uint32_t start = tx->bulk_head;
-
-	if (start % SHM_BULK > SHM_RESIDENT_BULK && size == length)
-		start += PREFETCH_MESSAGES * size;
-	for (uint32_t at = 0; at < size; at += SHM_CACHE_LINE)
-		shm_prefetch_for_writing(tx->bulk + (start + at) % SHM_BULK);
 }
 
 /* False if the bulk area is too full, or the LMR has just been freed. */
@@ -121,13 +112,12 @@ static bool post_in_bulk(struct shm_qp *qp, const DAT_LMR_TRIPLET *segment, uint
 		shm_key_ref(qp->table, segment->lmr_context) && shm_claim_bulk(qp, length, &offset);
 
 	if (likely(ready)) {
-		struct shm_slot *slot = shm_start_slot(tx, length);
+		struct shm_slot *slot = shm_head_slot(tx);
 
 		memcpy(tx->bulk + offset, (const void *)(uintptr_t)segment->virtual_address,
 		       length);
 		slot->payload.offset = offset;
 		publish_plain(qp, slot, length, remote, flags);
-		prefetch_bulk(tx, length);
 	}
 	shm_key_unref(qp->table, segment->lmr_context);
 	return ready;

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Taking free lines of the ring back from the receiver's cache, before a post needs them. A post
+ * ends in a barrier, and so would wait for each by itself. This stores to them: some processors
+ * ignore a prefetch for writing when they still share the line.
+ */
+#include "shm/qp.h"
+
+enum {
+	/* The receiver is polling the slot at the head, and its processor reads a little ahead. */
+	SLOTS_LEFT_ALONE = 4
+};
+
+/* The next messages are likely to be as long. */
+void shm_warm_slots(struct shm_qp *qp, uint32_t size)
+{
+	struct shm_sender *tx = &qp->tx;
+	const uint32_t end = tx->head + SLOTS_LEFT_ALONE + SHM_WARM_SLOTS;
+
+	if (end - tx->tail > SHM_SLOTS)
+		shm_sender_take_acks(qp);
+	if (end - tx->tail > SHM_SLOTS)
+		return;
+	for (uint32_t count = end - SHM_WARM_SLOTS; count != end; count++) {
+		volatile struct shm_slot *slot = &tx->ring->slots[count % SHM_SLOTS];
+
+		slot->flags = 0;
+		if (shm_fills_second_line(size))
+			slot->payload.bytes[SHM_INLINE - 1] = 0;
+	}
+}
+
+void shm_warm_bulk(struct shm_qp *qp, uint32_t size)
+{
+	struct shm_sender *tx = &qp->tx;
+	uint32_t start = tx->bulk_head;
+
+	size = roundup(size, (uint32_t)SHM_CACHE_LINE);
+	/* If the receiver has kept up, it will have emptied the area by the next post. */
+	if (shm_bulk_may_restart(tx, size) && tx->head - tx->tail <= SHM_RESIDENT_BULK / size + 1)
+		shm_sender_take_acks(qp);
+	if (start % SHM_BULK + size > SHM_BULK ||
+	    (tx->head - tx->tail <= 1 && shm_bulk_would_restart(tx, size)))
+		start = roundup(start, (uint32_t)SHM_BULK);
+	/* Pages beyond the first are given back only if a message has used some. */
+	if (start + size - tx->bulk_tail > SHM_BULK ||
+	    (start % SHM_BULK + size > SHM_RESIDENT_BULK && !tx->bulk_dirty))
+		return;
+	for (uint32_t at = 0; at < size; at += SHM_CACHE_LINE)
+		((volatile uint8_t *)tx->bulk)[start % SHM_BULK + at] = 0;
+}
