@@ -3,8 +3,7 @@
 #include "shm/qp.h"
 
 enum {
-	BATCH = 32,
-	PREFETCH_SLOTS = 6
+	BATCH = 32
 };
 
 static DAPL_INLINE void post_receive(struct shm_qp *qp, const DAT_LMR_TRIPLET *iov,
@@ -138,16 +137,6 @@ static bool may_consume(struct shm_qp *qp)
 	return !rx->nak && !dapl_load(&qp->violated);
 }
 
-/* In a stream, the next messages are likely to be of the same @size. */
-static DAPL_INLINE void prefetch_ahead(const struct shm_receiver *rx, uint32_t size)
-{
-	const char *ahead = (char *)&rx->ring->slots[(rx->tail + PREFETCH_SLOTS) % SHM_SLOTS];
-
-	__builtin_prefetch(ahead);
-	if (shm_fills_second_line(size))
-		__builtin_prefetch(ahead + SHM_CACHE_LINE);
-}
-
 static DAPL_NOINLINE unsigned int consume_some(struct shm_qp *qp, bool thorough)
 {
 	struct shm_receiver *rx = &qp->rx;
@@ -168,8 +157,6 @@ static DAPL_NOINLINE unsigned int consume_some(struct shm_qp *qp, bool thorough)
 				shm_protocol_error(qp);
 			break;
 		}
-		if (rx->tail != first)
-			prefetch_ahead(rx, slot->size);
 		if (unlikely(!consume_plain(qp, slot))) {
 			enum shm_outcome outcome;
 
