@@ -73,5 +73,17 @@ managers() {
 	done >"$DAT_OVERRIDE"
 	manager_line cma "$build/.libs/libdaplofa.so.2" rxe0 >>"$DAT_OVERRIDE"
 	[ -z "$only" ] || export CK_INCLUDE_TAGS=$only
-	"$build/test/dapl-managers"
+	in_turn manager_tests datperf_on_managers
+}
+
+manager_tests() { "$build/test/dapl-managers"; }
+
+datperf_on_managers() {
+	local manager passed=0
+	for manager in scm ucm; do
+		LD_PRELOAD=liblid.so LD_LIBRARY_PATH+=:$build/test/managers/.libs "$build/.libs/datperf" \
+			-a "ofa-v2-$manager" -t send,datagram,connect -m latency -s 8 -n 20 &&
+			passed=$((passed + 1))
+	done
+	echo "$passed passed, $((2 - passed)) failed"
 }

@@ -125,10 +125,6 @@ void adapter_resolve(const struct adapter *adapter, const char *host,
 	struct addrinfo *found;
 	int error;
 
-	if (!host) {
-		memcpy(address, own, address_length(own));
-		return;
-	}
 	error = getaddrinfo(host, NULL, &hints, &found);
 	if (error)
 		fatal("cannot find the host '%s': %s", host, gai_strerror(error));

@@ -69,9 +69,8 @@ void link_listen(struct link *link, uint16_t port)
 	must(ret, "listen");
 }
 
-void link_aim(struct link *link, const char *host, uint16_t port, uint64_t timeout_ns)
+void link_aim(struct link *link, uint16_t port, uint64_t timeout_ns)
 {
-	adapter_resolve(&link->adapter, host, &link->server);
 	link->port = port;
 	link->watch.timeout_ns = timeout_ns;
 }

@@ -54,8 +54,8 @@ static inline bool link_is_server(const struct link *link)
 void link_open(struct link *link, const char *adapter, int cpu);
 /* Makes this end the server. Port 0 means any; either way it ends up in link->port. */
 void link_listen(struct link *link, uint16_t port);
-/* Makes this end the client. No host means this one. */
-void link_aim(struct link *link, const char *host, uint16_t port, uint64_t timeout_ns);
+/* Makes this end the client of the address in its field server. */
+void link_aim(struct link *link, uint16_t port, uint64_t timeout_ns);
 void link_connect_control(struct link *link);
 /* The largest window that the adapter allows. */
 uint32_t link_max_window(const struct link *link);

@@ -18,6 +18,7 @@ static FILE *json_out;
 /* Where a client finds its server. */
 struct rendezvous {
 	char adapter[DAT_NAME_MAX_LENGTH];
+	struct sockaddr_storage address; /* on ucm, each open of an adapter has its own */
 	uint16_t port;
 };
 
@@ -32,8 +33,10 @@ static void tell_person(const struct link *link)
 
 static void tell_parent(const struct link *link, int fd)
 {
+	const struct sockaddr *address = link->adapter.attr.ia_address_ptr;
 	struct rendezvous where = { .port = link->port };
 
+	memcpy(&where.address, address, address_length(address));
 	memcpy(where.adapter, link->adapter.name, sizeof(where.adapter));
 	if (write(fd, &where, sizeof(where)) != sizeof(where))
 		fatal("cannot tell the client where to connect: %s", strerror(errno));
@@ -59,17 +62,22 @@ static void run_server(const struct options *options, int parent_fd)
 	link_close(&link);
 }
 
-static void run_client(const struct options *options, const char *adapter, uint16_t port)
+/* @child is null if the server was started by itself. */
+static void run_client(const struct options *options, const struct rendezvous *child)
 {
 	static struct result results[MAX_RESULTS];
 	struct link link;
 	size_t count;
 
-	link_open(&link, adapter, options->client_cpu);
-	link_aim(&link, options->host, port, options->timeout_ns);
+	link_open(&link, child ? child->adapter : options->adapter, options->client_cpu);
+	if (child)
+		link.server = child->address;
+	else
+		adapter_resolve(&link.adapter, options->host, &link.server);
+	link_aim(&link, child ? child->port : options->port, options->timeout_ns);
 	count = sweep(&link, options, results);
 	link_close(&link);
-	if (!options->host)
+	if (child)
 		child_join();
 	if (options->json)
 		print_json(json_out, &link, results, count);
@@ -94,7 +102,7 @@ static void run_both(const struct options *options)
 		fatal("the server did not start");
 	}
 	close(fds[0]);
-	run_client(options, where.adapter, where.port);
+	run_client(options, &where);
 }
 
 /* A connection can cost descriptors. */
@@ -119,7 +127,7 @@ int main(int argc, char **argv)
 	if (options.server)
 		run_server(&options, -1);
 	else if (options.host)
-		run_client(&options, options.adapter, options.port);
+		run_client(&options, NULL);
 	else
 		run_both(&options);
 	return EXIT_SUCCESS;
