@@ -11,12 +11,12 @@
  */
 #define QUIET_PAUSE (250 * DAPL_USEC)
 
-#define ON_ANY_FAILURE(action) \
+#define ON_ANY_FAILURE(action) [DAPL_CM_DISCONNECT_REQUEST] = (action), ON_REFUSAL_OR_LOSS(action)
+#define ON_REFUSAL_OR_LOSS(action) \
 	[DAPL_CM_NO_LISTENER] = (action), [DAPL_CM_REJECTED] = (action), ON_OTHER_FAILURE(action)
-#define ON_OTHER_FAILURE(action)                                                    \
-	[DAPL_CM_REFUSED] = (action), [DAPL_CM_UNREACHABLE] = (action),             \
-	[DAPL_CM_DISCONNECT_REQUEST] = (action), [DAPL_CM_DISCONNECTED] = (action), \
-	[DAPL_CM_BROKEN] = (action)
+#define ON_OTHER_FAILURE(action)                                        \
+	[DAPL_CM_REFUSED] = (action), [DAPL_CM_UNREACHABLE] = (action), \
+	[DAPL_CM_DISCONNECTED] = (action), [DAPL_CM_BROKEN] = (action)
 #define WHILE_ESTABLISHED                                                               \
 	[DAPL_CM_REFUSED] = dapl_on_broken, [DAPL_CM_UNREACHABLE] = dapl_on_broken,     \
 	[DAPL_CM_BROKEN] = dapl_on_broken, [DAPL_CM_DISCONNECTED] = dapl_on_closed,     \
@@ -48,6 +48,7 @@ static const struct {
 					   [DAPL_CM_ESTABLISHED] = dapl_on_established,
 					   [DAPL_CM_NO_LISTENER] = dapl_on_no_listener,
 					   [DAPL_CM_REJECTED] = dapl_on_connect_failed,
+					   [DAPL_CM_DISCONNECT_REQUEST] = dapl_on_connect_failed,
 					   ON_OTHER_FAILURE(dapl_on_connect_failed),
 					   [DAPL_CONN_TIMEOUT] = dapl_on_connect_timeout,
 					   [DAPL_CONN_QP_NEWS] = dapl_on_handshake_news,
@@ -56,7 +57,8 @@ static const struct {
 	[DAPL_CONN_ACCEPTING] = { "accepting",
 				  {
 					  [DAPL_CM_ESTABLISHED] = dapl_on_established,
-					  ON_ANY_FAILURE(dapl_on_accept_failed),
+					  [DAPL_CM_DISCONNECT_REQUEST] = dapl_on_early_disconnect,
+					  ON_REFUSAL_OR_LOSS(dapl_on_accept_failed),
 					  [DAPL_CONN_QP_NEWS] = dapl_on_handshake_news,
 					  WHILE_PENDING,
 				  } },

@@ -102,8 +102,8 @@ DAT_RETURN dapl_conn_connect(struct dapl_cm *cm, struct dapl_ep *ep,
 			     const struct dapl_conn_param *param, uint64_t deadline);
 DAT_RETURN dapl_conn_accept(struct dapl_conn *conn, struct dapl_ep *ep,
 			    struct dapl_private_data request, struct dapl_private_data data);
-dapl_conn_action dapl_on_established, dapl_on_no_listener, dapl_on_pause_over,
-	dapl_on_connect_failed, dapl_on_connect_timeout, dapl_on_accept_failed,
+dapl_conn_action dapl_on_established, dapl_on_early_disconnect, dapl_on_no_listener,
+	dapl_on_pause_over, dapl_on_connect_failed, dapl_on_connect_timeout, dapl_on_accept_failed,
 	dapl_on_handshake_news, dapl_on_handshake_abort;
 
 /* disconnect.c */

@@ -226,3 +226,11 @@ void dapl_on_established(struct dapl_conn *conn, const struct dapl_cm_event *eve
 	if (conn->news_deferred)
 		dapl_job_queue(&conn->job);
 }
+
+/* Only a client that has connected asks to disconnect, and that can overtake its confirmation. */
+void dapl_on_early_disconnect(struct dapl_conn *conn, const struct dapl_cm_event *event)
+{
+	dapl_on_established(conn, event);
+	if (conn->state == DAPL_CONN_CONNECTED)
+		dapl_on_peer_closing(conn, event);
+}
