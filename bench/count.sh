@@ -2,8 +2,8 @@
 # shellcheck shell=bash disable=SC2154 # its users set $build and $scratch, and use_adapter the rest
 
 # What we may add to bare verbs, by work and number of queues.
-most_added='message 1 335  message 2 335  empty 1 50  empty 2 50  write 2 200  read 2 200
-	gather 2 420  alternate 2 535  srq 2 465'
+most_added='message 1 300  message 2 300  empty 1 50  empty 2 50  write 2 175  read 2 200
+	gather 2 420  alternate 2 535  srq 2 395  datagram 2 525'
 connected=(message write read gather alternate srq)
 
 # Prints the lines that callgrind.awk describes.
@@ -31,7 +31,7 @@ count_rdma() { # ADAPTER [MIX...]
 # They need scm, and on Soft-RoCE dapl 2.1's need a LID.
 count_datagrams() { # ADAPTER [MIX...]
 	local mix
-	[ "$1" = rxe ] || return 0
+	[ "$1" = rxe ] || { most_added=${most_added%datagram*} && return; }
 	count_one verbs ours verbs "$address" datagram || return
 	use_adapter scm libscm.so
 	for mix in ours "${@:2}"; do
