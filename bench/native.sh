@@ -114,7 +114,7 @@ osu() { # osu_latency|osu_bw dat|own
 
 part_mpi() {
 	use_adapter built-in
-	in_rounds "$(full_or_quick 5 1)" \
+	in_rounds "$(full_or_quick 11 1)" \
 		"mpi-ping/dat osu osu_latency dat" "mpi-ping/own osu osu_latency own" \
 		"mpi-stream/dat osu osu_bw dat" "mpi-stream/own osu osu_bw own"
 }
