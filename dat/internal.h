@@ -150,7 +150,7 @@ struct dat_ia {
 /* Reserved before the provider is asked, so that nothing can fail after it has said yes. */
 struct dat_ia *dat_ia_reserve(enum dat_ia_kind kind);
 DAT_IA_HANDLE dat_ia_publish(struct dat_ia *ia, struct dat_entry *entry, DAT_IA_HANDLE object);
-/* Gives the IA to one closer, who then calls one of the next two. */
+/* Gives the IA to one closer, who then calls dat_ia_unclaim() or dat_ia_delete(). */
 struct dat_ia *dat_ia_claim(DAT_IA_HANDLE handle, enum dat_ia_kind kind);
 void dat_ia_unclaim(struct dat_ia *ia);
 void dat_ia_delete(struct dat_ia *ia);
