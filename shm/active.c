@@ -6,7 +6,7 @@
 
 /*
  * A connect makes its rings at once, so that a limit fails the call itself. But their file takes a
- * descriptor until the request is sent, so beyond this many a connect makes them only then.
+ * descriptor until the request is sent, so beyond this many a connect has them only then.
  */
 enum {
 	MAX_UNSENT_RINGS = 16
@@ -91,18 +91,29 @@ enum dapl_cm_event_type shm_connect(struct dapl_cm_id *base, const struct dapl_c
 
 enum dapl_cm_event_type shm_on_clear_to_send(struct shm_id *id)
 {
-	if (!id->channel.rings && !create_rings(id))
-		return shm_id_fail(id, errno, "connect");
 	id->state = SHM_ID_SENDING_REQUEST;
 	return shm_send_request(id);
 }
 
+static enum dapl_cm_event_type wait_for_room(struct shm_id *id)
+{
+	if (shm_cm_of(id->id.cm)->unsent_rings > MAX_UNSENT_RINGS) {
+		shm_close_rings_fd(id);
+		shm_file_unmap(SHM_FILE_RINGS, id->channel.rings);
+		id->channel.rings = NULL;
+	}
+	return shm_id_retry(id, ETOOMANYREFS);
+}
+
 enum dapl_cm_event_type shm_send_request(struct shm_id *id)
 {
-	const int error = shm_send_handshake(id, SHM_REQUEST);
+	int error;
 
+	if (!id->channel.rings && !create_rings(id))
+		return shm_id_fail(id, errno, "connect");
+	error = shm_send_handshake(id, SHM_REQUEST);
 	if (error)
-		return error == ETOOMANYREFS ? shm_id_retry(id, error) :
+		return error == ETOOMANYREFS ? wait_for_room(id) :
 					       shm_id_fail(id, error, "connect");
 	shm_close_rings_fd(id);
 	id->state = SHM_ID_AWAITING_ANSWER;

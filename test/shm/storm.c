@@ -93,6 +93,31 @@ TEST(request_and_accept_wait_while_too_many_descriptors_are_in_flight)
 	peer_join(peer_start(connect_through_congestion));
 }
 
+/* With a file of rings each, besides a socket at each end, they would pass the limit. */
+static void ask_often_through_congestion(struct peer parent)
+{
+	const struct pair p = { side_open(), side_open() };
+	const int requests = 66;
+	int in_flight;
+
+	(void)parent;
+	become_ordinary_user();
+	side_listen(p.server);
+	in_flight = fill_the_kernel();
+	for (int i = 0; i < requests; i++)
+		OK(ep_connect(ep_create(p.client, NULL), p.server, p.server->qual));
+	expect_still_waiting(p.client);
+	close(in_flight);
+	for (int i = 0; i < requests; i++)
+		side_next_request(p.server);
+	expect_empty(p.client->conn_evd);
+}
+
+TEST(requests_that_wait_for_room_hold_one_descriptor_each)
+{
+	peer_join(peer_start(ask_often_through_congestion));
+}
+
 TEST(connect_waits_while_the_backlog_is_full)
 {
 	struct side *s = side_open();
