@@ -5,7 +5,7 @@
 
 #include "verbs/verbs.h"
 
-/* How long a stop polls for the first flush, if that alone can tell which requests succeeded. */
+/* How long a stop polls for the completion of the last request. */
 #define FLUSH_LIMIT (250 * DAPL_MSEC)
 
 static struct dapl_cq *cq_of(const struct verbs_qp *qp, enum dapl_direction direction)
@@ -20,10 +20,6 @@ static bool flushes_may_come(struct verbs_qp *qp)
 	       !dapl_load(&to_hca(qp->qp.hca)->device->removed);
 }
 
-/*
- * An unsignalled request that is flushed has a completion, and one that succeeded has none. So if
- * any is outstanding, the flushes are exact only once the last request has been heard of.
- */
 static void await_last_request(struct verbs_qp *qp, uint16_t last)
 {
 	const uint64_t deadline = dapl_now() + FLUSH_LIMIT;
@@ -40,6 +36,17 @@ static void await_last_request(struct verbs_qp *qp, uint16_t last)
 			return;
 		sched_yield();
 	}
+}
+
+/* A datagram EP has no graceful disconnect, and programs free it straight after their last send. */
+static void let_datagrams_leave(struct verbs_qp *qp)
+{
+	uint16_t last;
+
+	dapl_qp_lock(&qp->qp);
+	last = (uint16_t)qp->send_wr.wr_id;
+	dapl_qp_unlock(&qp->qp);
+	await_last_request(qp, last);
 }
 
 /* Completions that have come by now go to the work queue, and later ones are only counted off. */
@@ -62,10 +69,14 @@ void verbs_qp_stop(struct dapl_qp *base)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 	struct verbs_qp *qp = to_qp(base);
-	bool flushing = !ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE) && flushes_may_come(qp);
 	uint16_t last_receive;
 	uint16_t last_request;
+	bool flushing;
 	bool in_doubt;
+
+	if (qp->ibv->qp_type == IBV_QPT_UD && flushes_may_come(qp))
+		let_datagrams_leave(qp);
+	flushing = !ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE) && flushes_may_come(qp);
 
 	dapl_qp_lock(base);
 	verbs_backlog_destroy(qp);
@@ -76,6 +87,11 @@ void verbs_qp_stop(struct dapl_qp *base)
 	last_request = (uint16_t)qp->send_wr.wr_id;
 	dapl_qp_unlock(base);
 
+	/*
+	 * An unsignalled request that is flushed has a completion, and one that succeeded has none.
+	 * So if any is outstanding, the flushes are exact only once the last request has been heard
+	 * of.
+	 */
 	if (in_doubt)
 		await_last_request(qp, last_request);
 	/* A reset does wait for the device's copies, and no completion follows it. */

@@ -278,6 +278,28 @@ TEST(endpoint_that_moves_to_another_zone_leaves_its_memory_and_handles_behind)
 	pair_close(p);
 }
 
+TEST(datagrams_that_were_posted_leave_before_their_endpoint_is_freed)
+{
+	const struct pair p = datagram_pair();
+	const int rounds = 10, burst = 8;
+
+	NEED_DATAGRAMS(p);
+	for (int round = 0; round < rounds; round++) {
+		struct resolution r = resolve(p.client, p.server);
+		DAT_LMR_TRIPLET local = local_at(&p.client->mem, 0, SIZE);
+
+		for (int i = 0; i < burst; i++)
+			OK(post_recv(p.server, 0, GRH + SIZE, i));
+		for (int i = 0; i < burst; i++)
+			OK(dat_ib_post_send_ud(p.client->ep, 1, &local, &r.active.remote_ah,
+					       cookie(i), DAT_COMPLETION_SUPPRESS_FLAG));
+		side_renew_ep(p.client, &datagram);
+		for (int i = 0; i < burst; i++)
+			expect_datagram(p.server->recv_evd, true, GRH + SIZE, i);
+	}
+	pair_close(p);
+}
+
 TEST(endpoint_can_go_with_exchanges_pending_and_events_unread)
 {
 	const struct census before = census_at_rest();
