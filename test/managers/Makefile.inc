@@ -4,7 +4,7 @@ check_LTLIBRARIES += test/managers/liblid.la
 test_managers_liblid_la_CFLAGS = $(AM_CFLAGS) $(RDMA_CFLAGS)
 test_managers_liblid_la_LDFLAGS = -avoid-version -rpath $(libdir)
 test_managers_liblid_la_LIBADD = -ldl
-test_managers_liblid_la_SOURCES = test/managers/lid.c test/managers/lid.h
+test_managers_liblid_la_SOURCES = test/managers/lid.c test/managers/lid.h test/managers/prompt.c
 
 check_PROGRAMS += test/dapl-managers
 test_dapl_managers_CFLAGS = $(HARNESS_CFLAGS) $(RDMA_CFLAGS)

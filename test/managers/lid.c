@@ -9,6 +9,7 @@
  *                           and N% are held back until the next has gone
  *   DAPL_TEST_INFINIBAND=1  the port says that its link is InfiniBand
  *   DAPL_TEST_PKEY=K        the port seems to be in partition K too, at index 1
+ *   DAPL_TEST_PROMPT=1      a datagram has left when its post returns: see prompt.c
  */
 #include <arpa/inet.h>
 #include <dlfcn.h>
@@ -202,8 +203,11 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 	const unsigned int percent = setting("DAPL_TEST_LOSS");
 	int error;
 
-	if (!percent || qp->qp_type != IBV_QPT_UD || qp->qp_context)
-		return driver.context.ops.post_send(qp, wr, bad);
+	if (!percent || qp->qp_type != IBV_QPT_UD || qp->qp_context) {
+		error = driver.context.ops.post_send(qp, wr, bad);
+		prompt_await_sends(qp);
+		return error;
+	}
 	pthread_mutex_lock(&lock);
 	error = post_badly(qp, *wr, percent);
 	pthread_mutex_unlock(&lock);
@@ -214,11 +218,16 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 /* The copies need room of their own in the send queue. */
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
+	struct ibv_qp *qp;
+
 	if (qp_init_attr->qp_type == IBV_QPT_UD && setting("DAPL_TEST_LOSS")) {
 		qp_init_attr->cap.max_send_wr *= 4;
 		qp_init_attr->cap.max_inline_data = LID_MAX_MESSAGE;
 	}
-	return REAL(ibv_create_qp)(pd, qp_init_attr);
+	qp = REAL(ibv_create_qp)(pd, qp_init_attr);
+	if (qp && qp->qp_type == IBV_QPT_UD && setting("DAPL_TEST_PROMPT"))
+		prompt_watch(qp);
+	return qp;
 }
 
 static void drop_held(const struct ibv_qp *qp, const struct ibv_ah *ah)
@@ -232,6 +241,7 @@ static void drop_held(const struct ibv_qp *qp, const struct ibv_ah *ah)
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
 	drop_held(qp, NULL);
+	prompt_forget(qp);
 	return REAL(ibv_destroy_qp)(qp);
 }
 
@@ -253,7 +263,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 		driver = *verbs_get_ctx(verbs);
 	pthread_mutex_unlock(&lock);
 	verbs_get_ctx(verbs)->query_port = query_port;
-	if (setting("DAPL_TEST_LOSS"))
+	if (setting("DAPL_TEST_LOSS") || setting("DAPL_TEST_PROMPT"))
 		verbs->ops.post_send = post_send;
 	return verbs;
 }

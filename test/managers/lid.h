@@ -26,4 +26,9 @@ struct lid_log {
 
 extern struct lid_log lid_log;
 
+/* prompt.c */
+void prompt_watch(const struct ibv_qp *qp);
+void prompt_forget(const struct ibv_qp *qp);
+void prompt_await_sends(const struct ibv_qp *qp);
+
 #endif
