@@ -50,11 +50,6 @@ DAT_RETURN dapl_post_failed(struct dapl_qp *qp, enum dapl_direction direction, i
 	return dapl_unlock_with(qp->lock, not_posted(&ep->wq[direction], error));
 }
 
-void dapl_qp_unlock_cancelled(const struct dapl_qp *qp)
-{
-	dapl_qp_unlock(qp);
-}
-
 static DAT_RETURN check_flags(const struct dapl_ep *ep, const struct dapl_post *post)
 {
 	const bool receive = post->request.op == DAPL_OP_RECEIVE;

@@ -45,12 +45,10 @@ static DAPL_INLINE DAT_RETURN dapl_post_done(struct dapl_qp *qp, enum dapl_direc
 				 dapl_unlock_with(qp->lock, DAT_SUCCESS);
 }
 
-DAPL_COLD void dapl_qp_unlock_cancelled(const struct dapl_qp *qp);
-
 static DAPL_INLINE void dapl_qp_unlock_if_set(const struct dapl_qp *const *qp)
 {
 	if (*qp)
-		dapl_qp_unlock_cancelled(*qp);
+		dapl_qp_unlock(*qp);
 }
 
 /*
