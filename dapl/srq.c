@@ -58,8 +58,6 @@ static DAT_RETURN srq_new(struct dapl_pz *pz, const DAT_SRQ_ATTR *attr, DAT_SRQ_
 	if (!srq)
 		return dapl_no_memory("create an SRQ");
 	srq->shortcut = dapl_no_shortcut;
-	srq->free = DAPL_NO_BUFFER;
-	srq->backlog = DAPL_NO_BUFFER;
 	srq->depth = (uint32_t)attr->max_recv_dtos;
 	srq->max_segments = (uint32_t)MAX(attr->max_recv_iov, 1);
 	/* A new SRQ is empty, so this mark waits for the first buffer to be taken. */

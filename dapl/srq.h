@@ -51,6 +51,4 @@ bool dapl_srq_cannot_wait(struct dapl_srq *srq);
 /* With the SRQ's lock. Buffers keep their numbers. */
 bool dapl_srq_grow(struct dapl_srq *srq, uint32_t capacity);
 
-#define DAPL_NO_BUFFER UINT32_MAX
-
 #endif

@@ -57,7 +57,7 @@ static bool device_is_full(const struct dapl_srq *srq)
 
 static void feed(struct dapl_srq *srq)
 {
-	while (srq->backlog != DAPL_NO_BUFFER && !device_is_full(srq) &&
+	while (srq->backlog_length && !device_is_full(srq) &&
 	       srq->backend->post(srq->backend, srq->backlog, iov_of(srq, srq->backlog),
 				  srq->buffers[srq->backlog].segments))
 		pop_backlog(srq);
@@ -65,8 +65,7 @@ static void feed(struct dapl_srq *srq)
 
 static void enqueue(struct dapl_srq *srq, uint32_t index)
 {
-	srq->buffers[index].next = DAPL_NO_BUFFER;
-	if (srq->backlog == DAPL_NO_BUFFER)
+	if (!srq->backlog_length)
 		srq->backlog = index;
 	else
 		srq->buffers[srq->backlog_end].next = index;
@@ -287,7 +286,7 @@ bool dapl_srq_take_oldest(struct dapl_wq *wq, uint32_t *seq, DAT_LMR_TRIPLET *io
 	struct dapl_srq *srq = wq->srq;
 	const uint32_t index = srq->backlog;
 
-	if (index == DAPL_NO_BUFFER || !make_room(wq))
+	if (!srq->backlog_length || !make_room(wq))
 		return false;
 	pop_backlog(srq);
 	*segments = srq->buffers[index].segments;
