@@ -121,12 +121,10 @@ void shm_sender_take_acks(struct shm_qp *qp)
 bool shm_claim_bulk(struct shm_qp *qp, uint32_t size, uint32_t *offset)
 {
 	struct shm_sender *tx = &qp->tx;
-	uint32_t start = tx->bulk_head;
+	uint32_t start;
 
 	size = roundup(size, (uint32_t)SHM_CACHE_LINE);
-	if (start % SHM_BULK + size > SHM_BULK ||
-	    (tx->head == tx->tail && shm_bulk_would_restart(tx, size)))
-		start = roundup(start, (uint32_t)SHM_BULK);
+	start = shm_bulk_place(tx, size, tx->head == tx->tail);
 	if (tx->head == tx->tail)
 		tx->bulk_tail = start;
 	if (start + size - tx->bulk_tail > SHM_BULK)

@@ -263,7 +263,16 @@ static DAPL_INLINE bool shm_bulk_would_restart(const struct shm_sender *tx, uint
 	return offset + size > SHM_RESIDENT_BULK && offset / 2 >= MIN(size, SHM_PULL_ABOVE);
 }
 
-/* Is it time to see if it is? */
+/* Where @size bytes are to start. No message wraps around the end of the area. */
+static DAPL_INLINE uint32_t shm_bulk_place(const struct shm_sender *tx, uint32_t size, bool empty)
+{
+	if (tx->bulk_head % SHM_BULK + size > SHM_BULK ||
+	    (empty && shm_bulk_would_restart(tx, size)))
+		return roundup(tx->bulk_head, (uint32_t)SHM_BULK);
+	return tx->bulk_head;
+}
+
+/* Is it time to see whether the area is empty, so that @size bytes could go at its front? */
 static DAPL_INLINE bool shm_bulk_may_restart(const struct shm_sender *tx, uint32_t size)
 {
 	return (tx->bulk_head - 1) % SHM_RESIDENT_BULK + size >= SHM_RESIDENT_BULK;

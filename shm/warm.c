@@ -33,15 +33,13 @@ void shm_warm_slots(struct shm_qp *qp, uint32_t size)
 void shm_warm_bulk(struct shm_qp *qp, uint32_t size)
 {
 	struct shm_sender *tx = &qp->tx;
-	uint32_t start = tx->bulk_head;
+	uint32_t start;
 
 	size = roundup(size, (uint32_t)SHM_CACHE_LINE);
 	/* If the receiver has kept up, it will have emptied the area by the next post. */
 	if (shm_bulk_may_restart(tx, size) && tx->head - tx->tail <= SHM_RESIDENT_BULK / size + 1)
 		shm_sender_take_acks(qp);
-	if (start % SHM_BULK + size > SHM_BULK ||
-	    (tx->head - tx->tail <= 1 && shm_bulk_would_restart(tx, size)))
-		start = roundup(start, (uint32_t)SHM_BULK);
+	start = shm_bulk_place(tx, size, tx->head - tx->tail <= 1);
 	/* Pages beyond the first are given back only if a message has used some. */
 	if (start + size - tx->bulk_tail > SHM_BULK ||
 	    (start % SHM_BULK + size > SHM_RESIDENT_BULK && !tx->bulk_dirty))
