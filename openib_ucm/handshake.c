@@ -4,11 +4,12 @@
 
 #include "openib_ucm/ucm.h"
 
-bool ucm_report(struct ucm_id *id, enum dapl_cm_event_type type, struct dapl_private_data data)
+void ucm_report(struct ucm_id *id, enum dapl_cm_event_type type, struct dapl_private_data data)
 {
 	const struct dapl_cm_event event = { .type = type, .data = data };
 
-	return id->released || dapl_report_cm_event(&id->id, &event) == DAPL_KEEP;
+	if (!id->released)
+		dapl_report_cm_event(&id->id, &event);
 }
 
 DAT_RETURN ucm_id_create(struct dapl_cm *cm, const union dapl_address *remote,

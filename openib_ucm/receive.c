@@ -88,7 +88,7 @@ static void on_dreq_for_rtu(struct ucm_id *id, const struct scm_message *message
 {
 	if (message->to.id != id->own_end.id || id->id.datagram)
 		on_early_dreq(id, message);
-	else if (ucm_report(id, ucm_notify(&id->id), no_data) && id->state == UCM_CONNECTED)
+	else
 		on_dreq(id, message);
 }
 

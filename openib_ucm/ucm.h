@@ -122,8 +122,8 @@ void ucm_send_no_listener(struct ucm_cm *cm, const struct scm_message *request);
 void ucm_send_unsent(struct ucm_cm *cm);
 
 /* handshake.c */
-/* Returns false if the id is not to be touched again. A released id reports nothing. */
-bool ucm_report(struct ucm_id *id, enum dapl_cm_event_type type, struct dapl_private_data data);
+/* The id may be destroyed by the time that this returns. A released id reports nothing. */
+void ucm_report(struct ucm_id *id, enum dapl_cm_event_type type, struct dapl_private_data data);
 DAT_RETURN ucm_id_create(struct dapl_cm *cm, const union dapl_address *remote,
 			 DAT_CONN_QUAL qualifier, struct dapl_cm_id **out);
 enum dapl_cm_event_type ucm_connect(struct dapl_cm_id *base, const struct dapl_conn_param *param);

@@ -79,10 +79,13 @@ enum dapl_cm_event_type {
 	DAPL_CM_REJECTED,    /* by the peer's consumer */
 	DAPL_CM_REFUSED,     /* by anything else at the peer's end */
 	DAPL_CM_UNREACHABLE, /* the manager has said why */
-	DAPL_CM_DISCONNECT_REQUEST, /* the peer is done, and takes data until we call disconnect()
-				     */
-	DAPL_CM_DISCONNECTED,	    /* nothing more can cross */
-	DAPL_CM_BROKEN,		    /* likewise, through a failure */
+	/*
+	 * The peer is done, and takes data until we call disconnect(). After accept(), this stands
+	 * for an ESTABLISHED that has not come too.
+	 */
+	DAPL_CM_DISCONNECT_REQUEST,
+	DAPL_CM_DISCONNECTED, /* nothing more can cross */
+	DAPL_CM_BROKEN,	      /* likewise, through a failure */
 	DAPL_CM_EVENT_TYPES
 };
 

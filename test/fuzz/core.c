@@ -81,6 +81,9 @@ static void handle(struct dapl_conn *conn, const struct dapl_cm_event *event)
 	core.seen[event->type]++;
 	if (event->type == DAPL_CM_NOTHING || conn->state == RELEASED)
 		return;
+	if (event->type == DAPL_CM_DISCONNECT_REQUEST && conn->state == HANDSHAKING &&
+	    conn->passive)
+		on_established(conn, event->data);
 	if (event->type == DAPL_CM_ESTABLISHED) {
 		on_established(conn, event->data);
 	} else if (conn->state == REQUESTED || conn->state == WITHDRAWN) {
@@ -165,6 +168,7 @@ static void answer(struct dapl_conn *conn)
 		return;
 	}
 	conn->state = HANDSHAKING;
+	conn->passive = true;
 	id->qp = &conn->qp;
 	on_outcome(conn,
 		   id->cm->ops->accept(id, &(struct dapl_conn_param){ .data = data_of(conn) }));

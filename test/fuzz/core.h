@@ -29,6 +29,7 @@ struct dapl_conn {
 	struct dapl_qp qp;
 	uint32_t peer_qp; /* once the manager has connected ours */
 	bool datagram;
+	bool passive;
 	bool peer_closing;
 	uint8_t data[SCM_MAX_DATA];
 	struct dapl_conn *client; /* of a request, in an honest run */
