@@ -12,6 +12,8 @@
 
 /* A close waits this long for the device to take one more of the last datagrams. */
 #define CLOSE_LIMIT (250 * DAPL_MSEC)
+/* A QP that cannot be restarted is tried again this often. */
+#define REPAIR_PERIOD (500 * DAPL_MSEC)
 
 enum {
 	QKEY = 0x78654321,
@@ -39,7 +41,8 @@ struct ucm_queue {
 	struct ibv_cq *receive_cq;
 	struct ibv_qp *qp;
 	struct dapl_watch watch;
-	struct dapl_job repair;
+	struct dapl_timer repair;
+	bool repair_failed; /* the last time */
 
 	uint8_t *memory; /* the sink, the slots of the sends, and those of the receives */
 	struct ibv_mr *mr;
@@ -106,9 +109,9 @@ static void discard_completions(struct ibv_cq *cq)
 }
 
 /* One failure stops a QP. It starts again under the same number, and the peers resend. */
-static void repair(struct dapl_job *job)
+static void repair(struct dapl_timer *timer)
 {
-	struct ucm_queue *queue = container_of(job, struct ucm_queue, repair);
+	struct ucm_queue *queue = container_of(timer, struct ucm_queue, repair);
 	const struct dapl_hca *hca = queue->cm->cm.hca;
 	int error = move(queue, IBV_QPS_RESET, 0);
 
@@ -122,10 +125,13 @@ static void repair(struct dapl_job *job)
 		error = start(queue);
 	}
 	errno = error;
-	if (!error)
-		ucm_send_unsent(queue->cm);
-	else if (hca->port_active)
+	if (error && hca->port_active && !queue->repair_failed)
 		dapl_exhausted(DAT_RESOURCE_DEVICE, "restart the queue pair for handshakes");
+	queue->repair_failed = error;
+	if (error)
+		dapl_timer_start(timer, dapl_now() + REPAIR_PERIOD);
+	else
+		ucm_send_unsent(queue->cm);
 }
 
 static void reap_sends(struct ucm_queue *queue)
@@ -137,7 +143,7 @@ static void reap_sends(struct ucm_queue *queue)
 		queue->sends[wc[i].wr_id].busy = false;
 		queue->busy_sends--;
 		if (wc[i].status != IBV_WC_SUCCESS)
-			dapl_job_queue(&queue->repair);
+			dapl_timer_start(&queue->repair, dapl_now());
 	}
 }
 
@@ -227,7 +233,7 @@ static bool receive_batch(struct ucm_queue *queue)
 			ucm_receive(queue->cm, slot + sizeof(struct ibv_grh),
 				    wc[i].byte_len - sizeof(struct ibv_grh));
 		if (wc[i].status != IBV_WC_SUCCESS || post_receive(queue, wc[i].wr_id))
-			dapl_job_queue(&queue->repair);
+			dapl_timer_start(&queue->repair, dapl_now());
 	}
 	return count == BATCH;
 }
@@ -355,7 +361,7 @@ DAT_RETURN ucm_queue_open(struct ucm_cm *cm)
 	cm->queue = queue;
 	queue->cm = cm;
 	queue->watch = (struct dapl_watch){ .control = hca->control, .ready = on_completions };
-	queue->repair = (struct dapl_job){ .control = hca->control, .run = repair };
+	queue->repair = (struct dapl_timer){ .control = hca->control, .expired = repair };
 	queue->receives = MIN(hca->settings.ucm_receives, (uint32_t)hca->attr.max_dto_per_ep);
 	if (!make_buffers_that_fit(queue, hca->verbs) || !make_cqs(queue, hca->verbs) ||
 	    !make_qp(queue) || dapl_watch_start(&queue->watch, queue->channel->fd, EPOLLIN))
@@ -387,7 +393,7 @@ void ucm_queue_close(struct ucm_queue *queue)
 	if (queue->watch.active)
 		flush(queue);
 	dapl_watch_stop(&queue->watch);
-	dapl_job_cancel(&queue->repair);
+	dapl_timer_stop(&queue->repair);
 	if (queue->qp)
 		ibv_destroy_qp(queue->qp);
 	for (size_t i = 0; i < ARRAY_SIZE(queue->sends); i++)

@@ -144,6 +144,11 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 	struct ibv_qp_attr routed = *attr;
 
 	log_step(qp, attr);
+	if (lid_log.resets_to_refuse && qp == lid_log.handshake_qp &&
+	    attr->qp_state == IBV_QPS_RESET) {
+		lid_log.resets_to_refuse--;
+		return ENOMEM;
+	}
 	if (attr_mask & IBV_QP_AV)
 		route(qp->context, &routed.ah_attr);
 	routed.pkey_index = 0;

@@ -22,6 +22,7 @@ struct lid_log {
 	struct ibv_qp_attr rts;
 	struct ibv_qp *handshake_qp; /* the newest */
 	_Atomic unsigned int fates[LID_FATES];
+	_Atomic unsigned int resets_to_refuse; /* a test sets it, for the handshake QP */
 };
 
 extern struct lid_log lid_log;

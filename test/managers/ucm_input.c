@@ -325,13 +325,25 @@ TEST(ucm_counts_its_resends_and_then_gives_up)
 	side_close(s);
 }
 
-TEST(ucm_restarts_a_handshake_qp_that_has_failed)
+static void connect_after_handshake_qp_failed(unsigned int failed_restarts)
 {
 	struct ibv_qp_attr failed = { .qp_state = IBV_QPS_ERR };
 	struct pair p = pair_on("ucm", "ucm");
 
 	ck_assert_int_eq(lid_log.handshake_qp->qp_num, qp_of(p.server));
+	lid_log.resets_to_refuse = failed_restarts;
 	ck_assert_int_eq(ibv_modify_qp(lid_log.handshake_qp, &failed, IBV_QP_STATE), 0);
 	connect_through(p, p.server->attr.ia_address_ptr, 0);
+	ck_assert_uint_eq(lid_log.resets_to_refuse, 0);
 	pair_close(p);
+}
+
+TEST(ucm_restarts_a_handshake_qp_that_has_failed)
+{
+	connect_after_handshake_qp_failed(0);
+}
+
+TEST(ucm_tries_again_to_restart_its_handshake_qp)
+{
+	connect_after_handshake_qp_failed(2);
 }
