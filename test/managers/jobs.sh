@@ -81,10 +81,27 @@ manager_tests() { "$build/test/dapl-managers"; }
 
 datperf_on_managers() {
 	local manager passed=0
+	lend_lids
 	for manager in scm ucm; do
-		LD_PRELOAD=liblid.so LD_LIBRARY_PATH+=:$build/test/managers/.libs "$build/.libs/datperf" \
-			-a "ofa-v2-$manager" -t send,datagram,connect -m latency -s 8 -n 20 &&
-			passed=$((passed + 1))
+		datperf_client && passed=$((passed + 1))
+		datperf_apart && passed=$((passed + 1))
 	done
-	echo "$passed passed, $((2 - passed)) failed"
+	echo "$passed passed, $((4 - passed)) failed"
+}
+
+datperf_client() { # [HOST]
+	"$build/.libs/datperf" -a "ofa-v2-$manager" -t send,datagram,connect -m latency -s 8 -n 20 "$@"
+}
+
+# The client is given the address that the server prints.
+datperf_apart() {
+	local output server line status=0
+	exec {output}< <(exec "$build/.libs/datperf" -a "ofa-v2-$manager" --server)
+	server=$!
+	read -r -u "$output" line && [[ $line =~ address\ ([^,]+) ]] &&
+		datperf_client "${BASH_REMATCH[1]}" || status=$?
+	((!status)) || kill "$server"
+	wait "$server" || status=$?
+	exec {output}<&-
+	return "$status"
 }

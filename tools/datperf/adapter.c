@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* An open adapter, its addresses and its registered memory. */
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,10 @@
 
 #include "tools/common/report.h"
 #include "tools/datperf/adapter.h"
+
+enum {
+	QP_NUMBER_BITS = 24
+};
 
 static DAT_RETURN try_open(struct adapter *adapter, const char *name)
 {
@@ -114,17 +119,39 @@ socklen_t address_length(const struct sockaddr *address)
 						sizeof(struct sockaddr_in);
 }
 
+/* The address of a ucm adapter has a LID in place of the port, and a QP's number as its flow label.
+ */
+static bool parse_qp_address(const char *text, struct sockaddr_in6 *address)
+{
+	char *end;
+	const unsigned long lid = strtoul(text, &end, 10);
+	unsigned long qp_number;
+
+	if (*end != '/')
+		return false;
+	qp_number = strtoul(end + 1, &end, 10);
+	if (*end || !lid || lid > UINT16_MAX || !qp_number || qp_number >> QP_NUMBER_BITS)
+		fatal("'%s' is not LID/QP, as the server prints it", text);
+	*address = (struct sockaddr_in6){ .sin6_family = AF_INET6,
+					  .sin6_port = htons((uint16_t)lid),
+					  .sin6_flowinfo = htonl((uint32_t)qp_number) };
+	return true;
+}
+
 void adapter_resolve(const struct adapter *adapter, const char *host,
 		     struct sockaddr_storage *address)
 {
 	const struct sockaddr *own = adapter->attr.ia_address_ptr;
 	const char *manager = adapter_attribute(adapter, "DAT_IB_PROVIDER_NAME");
+	const bool is_ucm = manager && !strcmp(manager, "UCM");
 	/* The address of a ucm adapter only looks like IPv6. It reaches a host by IPv4. */
-	const int family = manager && !strcmp(manager, "UCM") ? AF_INET : own->sa_family;
+	const int family = is_ucm ? AF_INET : own->sa_family;
 	const struct addrinfo hints = { .ai_family = family, .ai_socktype = SOCK_STREAM };
 	struct addrinfo *found;
 	int error;
 
+	if (is_ucm && parse_qp_address(host, (struct sockaddr_in6 *)address))
+		return;
 	error = getaddrinfo(host, NULL, &hints, &found);
 	if (error)
 		fatal("cannot find the host '%s': %s", host, gai_strerror(error));
@@ -134,10 +161,14 @@ void adapter_resolve(const struct adapter *adapter, const char *host,
 
 struct address_text describe_address(const struct sockaddr *address)
 {
+	const struct sockaddr_in6 *qp = (const struct sockaddr_in6 *)address;
 	struct address_text out;
 
-	if (getnameinfo(address, address_length(address), out.text, sizeof(out.text), NULL, 0,
-			NI_NUMERICHOST))
+	if (address->sa_family == AF_INET6 && qp->sin6_flowinfo)
+		snprintf(out.text, sizeof(out.text), "%u/%u", ntohs(qp->sin6_port),
+			 ntohl(qp->sin6_flowinfo));
+	else if (getnameinfo(address, address_length(address), out.text, sizeof(out.text), NULL, 0,
+			     NI_NUMERICHOST))
 		snprintf(out.text, sizeof(out.text), "unknown");
 	return out;
 }

@@ -33,7 +33,7 @@ DAT_EVD_HANDLE adapter_create_evd(const struct adapter *adapter, DAT_COUNT lengt
 				  DAT_EVD_FLAGS flags);
 /* The caller frees the bytes, after adapter_close(). */
 struct region adapter_allocate(const struct adapter *adapter, size_t size);
-/* Finds the host's address in the adapter's family. */
+/* Finds the host's address in the adapter's family. On ucm, @host may be LID/QP. */
 void adapter_resolve(const struct adapter *adapter, const char *host,
 		     struct sockaddr_storage *address);
 /* A named attribute of the provider, or NULL. */
