@@ -5,7 +5,7 @@ dist_doc_DATA += doc/shm.md doc/testing.md
 dist_doc_DATA += doc/teardown.md
 dist_doc_DATA += doc/features.md doc/managers.md
 dist_doc_DATA += doc/contributing.md doc/migrating.md doc/mpi.md doc/soft-rdma.md
-dist_doc_DATA += doc/troubleshooting.md
+dist_doc_DATA += doc/packaging.md doc/troubleshooting.md
 
 dist_man_MANS += doc/man/dat.7 doc/man/libdat.7 $(CALL_PAGES)
 CALL_PAGES = \

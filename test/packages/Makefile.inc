@@ -1,5 +1,5 @@
 # The packages, built inside the build directory, and their tests: see doc/packaging.md.
-EXTRA_DIST += dapl-ng.spec.in doc/packaging.md
+EXTRA_DIST += dapl-ng.spec.in
 EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debian/source/format \
 	debian/dapl-ng-utils.install debian/libdapl-ng-dev.examples debian/libdapl-ng-dev.install \
 	debian/libdapl-ng2.docs debian/libdapl-ng2.install debian/libdapl-ng2.lintian-overrides \
