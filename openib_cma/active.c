@@ -74,12 +74,26 @@ static enum dapl_cm_event_type start_worker(struct cma_id *id)
 	return cma_connect_failed(id, worker_step(id), errno);
 }
 
+/*
+ * librdmacm's source port is free only among its own ids, and on iWARP TCP may be using it. The
+ * core's next try has a new id, and so another port.
+ */
+static enum dapl_cm_event_type worker_failed(struct cma_id *id)
+{
+	if (!cma_is_iwarp(id) ||
+	    (id->worker_error != EADDRINUSE && id->worker_error != EADDRNOTAVAIL))
+		return cma_connect_failed(id, worker_step(id), id->worker_error);
+	dapl_warn("cannot connect from port %u of %s: TCP is using it",
+		  (unsigned int)id->id.local_qualifier, cma_hca(id)->port.device);
+	return DAPL_CM_NO_LISTENER;
+}
+
 static void worker_done(struct dapl_worker *worker)
 {
 	struct cma_id *id = container_of(worker, struct cma_id, worker);
 
 	if (id->worker_error)
-		cma_report(id, cma_connect_failed(id, worker_step(id), id->worker_error));
+		cma_report(id, worker_failed(id));
 	else
 		cma_report(id,
 			   id->worker_wanted && !id->released ? start_worker(id) : DAPL_CM_NOTHING);

@@ -50,11 +50,13 @@ enum dapl_cm_event_type cma_tcp_probe(struct cma_id *id)
 	const union dapl_address *remote = &id->id.remote;
 	const int fd = dapl_fd_above_stdio(
 		socket(remote->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-	const int syns = PROBE_SYNS;
+	const int syns = PROBE_SYNS, on = 1;
 	int error;
 
 	id->tcp.probe = (struct dapl_watch){ .control = cma_hca(id)->control, .ready = on_answer };
+	/* Without SO_REUSEADDR, the probe's time-wait would keep siw from its port for a minute. */
 	if (fd >= 0 && !setsockopt(fd, IPPROTO_TCP, TCP_SYNCNT, &syns, sizeof(syns)) &&
+	    !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) &&
 	    !bind(fd, &source->any, dapl_address_size(source)) &&
 	    (!connect(fd, &remote->any, dapl_address_size(remote)) || errno == EINPROGRESS) &&
 	    !dapl_watch_start(&id->tcp.probe, fd, EPOLLOUT))

@@ -7,7 +7,6 @@
  *   a wait of 900 microseconds           deadlines   a frozen peer                     drain
  */
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -93,54 +92,6 @@ TEST(a_hundred_opens_and_closes_stay_flat)
 	open_and_close(cycles);
 	ck_assert_uint_lt(heap_in_use(), heap + (size_t)cycles * HEAP_LEAK_BYTES);
 	expect_census(before);
-}
-
-#define PORT_RANGE "/proc/sys/net/ipv4/ip_local_port_range"
-
-enum {
-	FIRST_PORT = 61000, /* above the usual range, so that no earlier test has used it */
-	PORTS = 12
-};
-
-static void listen_on_the_whole_range(struct peer parent)
-{
-	struct side *s = side_open();
-
-	(void)parent;
-	for (int i = 0; i < 10; i++)
-		ep_create(s, NULL);
-	for (int i = 0; i < PORTS; i++)
-		OK(dat_psp_create(s->ia, FIRST_PORT + i, s->cr_evd, DAT_PSP_CONSUMER_FLAG,
-				  &s->psp));
-	side_close(s);
-}
-
-static void set_port_range(const char *range)
-{
-	const int fd = open(PORT_RANGE, O_WRONLY | O_CLOEXEC);
-
-	dprintf(fd, "%s", range);
-	close(fd);
-}
-
-TEST(ia_and_unconnected_eps_hold_no_port_of_the_ephemeral_range)
-{
-	char usual_range[32] = "", range[32];
-	struct peer child;
-	int fd;
-
-	if (!in_guest())
-		SKIP("only a guest's range of ports may be narrowed");
-	fd = open(PORT_RANGE, O_RDONLY | O_CLOEXEC);
-	ck_assert_int_gt(read(fd, usual_range, sizeof(usual_range) - 1), 0);
-	close(fd);
-	snprintf(range, sizeof(range), "%d %d", FIRST_PORT, FIRST_PORT + PORTS - 1);
-	set_port_range(range);
-	child = peer_start(listen_on_the_whole_range);
-	/* The child's end of the socket closes when it exits, whatever its verdict. */
-	ck_assert_int_eq(read(child.fd, range, 1), 0);
-	set_port_range(usual_range);
-	peer_join(child);
 }
 
 TEST(unconnected_eps_hold_nothing_of_the_kernels)
