@@ -86,6 +86,13 @@ static bool both_left(const struct dapl_conn *conn, DAT_DTO_COMPLETION_STATUS fa
 	       (!failure || failure == DAT_DTO_ERR_TRANSPORT || failure == DAT_DTO_ERR_LOCAL_EP);
 }
 
+static bool refused_a_read(const struct dapl_conn *conn)
+{
+	const unsigned int events = atomic_load(&conn->qp_events);
+
+	return (events & DAPL_QP_READ_UNANSWERED) && (events & DAPL_QP_CLOSED_FIRST);
+}
+
 /* A transfer that has failed makes the outcome BROKEN, whatever else has happened. */
 static void end(struct dapl_conn *conn, bool broken)
 {
@@ -97,6 +104,8 @@ static void end(struct dapl_conn *conn, bool broken)
 	} else if (failure.status) {
 		dapl_error("%s failed with %s: peer %s, device %s", op_names[failure.op],
 			   status_names[failure.status], peer_of(conn).text, device_of(conn));
+		broken = true;
+	} else if (refused_a_read(conn)) {
 		broken = true;
 	} else if (found.starved) {
 		dapl_error(

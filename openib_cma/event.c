@@ -32,7 +32,7 @@ static enum dapl_cm_event_type on_disconnected(struct cma_id *id, const struct r
 	(void)event;
 	if (cma_uses_kernel_tcp(id) && id->state == CMA_CONNECTED && !id->released &&
 	    cma_tcp_closed_first(id))
-		dapl_report_qp_event(id->id.qp, DAPL_QP_MAYBE_STARVED);
+		dapl_report_qp_event(id->id.qp, DAPL_QP_CLOSED_FIRST | DAPL_QP_MAYBE_STARVED);
 	return cma_is_iwarp(id) ? DAPL_CM_DISCONNECTED : DAPL_CM_DISCONNECT_REQUEST;
 }
 

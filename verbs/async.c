@@ -17,6 +17,9 @@ static void on_qp_event(struct verbs_qp *qp, enum ibv_event_type type)
 		dapl_report_qp_event(&qp->qp, DAPL_QP_MAYBE_QUIET);
 	} else if (type == IBV_EVENT_QP_FATAL && qp->qp.hca->link == DAPL_LINK_IWARP) {
 		dapl_report_qp_event(&qp->qp, DAPL_QP_ERROR | DAPL_QP_MAYBE_STARVED);
+	} else if (type == IBV_EVENT_QP_REQ_ERR &&
+		   verbs_has_quirk(qp->qp.hca, QUIRK_FAILS_ANSWERED_READS)) {
+		dapl_report_qp_event(&qp->qp, DAPL_QP_FLUSHED | DAPL_QP_READ_UNANSWERED);
 	} else {
 		dapl_report_qp_event(&qp->qp, type == IBV_EVENT_COMM_EST ? DAPL_QP_FIRST_DATA :
 									   DAPL_QP_ERROR);

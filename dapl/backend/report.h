@@ -125,6 +125,9 @@ enum dapl_qp_event {
 	DAPL_QP_FIRST_DATA = 0x8,     /* data has come before the end of the handshake */
 	DAPL_QP_MAYBE_QUIET = 0x10,   /* qp_is_quiet() is worth asking again */
 	DAPL_QP_MAYBE_STARVED = 0x20, /* it has ended as it does when a message finds no receive */
+	/* It gave up a peer's read. That is no failure if the peer was the first to close. */
+	DAPL_QP_READ_UNANSWERED = 0x40,
+	DAPL_QP_CLOSED_FIRST = 0x80, /* the device ended the connection unasked */
 };
 
 /* With any lock or none, until qp_destroy() returns. The event thread takes it from there. */
