@@ -8,9 +8,12 @@
 
 static void post_waiting_receives(struct dapl_ep *ep)
 {
-	const struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
+	struct dapl_wq *wq = &ep->wq[DAPL_RECEIVES];
+	const uint32_t head = dapl_load(&wq->head);
 
-	for (uint32_t seq = dapl_load(&wq->tail); !wq->srq && seq != dapl_load(&wq->head); seq++) {
+	if (wq->srq)
+		return;
+	for (uint32_t seq = dapl_load(&wq->tail); seq != head; seq++) {
 		const struct dapl_request receive = { .op = DAPL_OP_RECEIVE,
 						      .iov = dapl_wq_iov(wq, seq),
 						      .segments = dapl_wq_slot(wq, seq)->segments,
@@ -18,9 +21,11 @@ static void post_waiting_receives(struct dapl_ep *ep)
 
 		if (ep->qp->post(ep->qp, &receive)) {
 			dapl_ep_refuse_posts(ep);
-			return;
+			break;
 		}
 	}
+	/* Pairs with a completion's load of head, as a post's store does: it writes these slots. */
+	dapl_store_release(&wq->head, head);
 }
 
 DAT_RETURN dapl_conn_attach(struct dapl_conn *conn, struct dapl_ep *ep)
