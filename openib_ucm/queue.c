@@ -42,7 +42,7 @@ struct ucm_queue {
 	struct ibv_qp *qp;
 	struct dapl_watch watch;
 	struct dapl_timer repair;
-	bool repair_failed; /* the last time */
+	bool repair_reported; /* it fails, and a line has said so */
 
 	uint8_t *memory; /* the sink, the slots of the sends, and those of the receives */
 	struct ibv_mr *mr;
@@ -125,13 +125,19 @@ static void repair(struct dapl_timer *timer)
 		error = start(queue);
 	}
 	errno = error;
-	if (error && hca->port_active && !queue->repair_failed)
+	if (error && hca->port_active && !queue->repair_reported)
 		dapl_exhausted(DAT_RESOURCE_DEVICE, "restart the queue pair for handshakes");
-	queue->repair_failed = error;
+	queue->repair_reported = error && (queue->repair_reported || hca->port_active);
 	if (error)
 		dapl_timer_start(timer, dapl_now() + REPAIR_PERIOD);
 	else
 		ucm_send_unsent(queue->cm);
+}
+
+static void schedule_repair(struct ucm_queue *queue)
+{
+	if (!dapl_timer_running(&queue->repair))
+		dapl_timer_start(&queue->repair, dapl_now());
 }
 
 static void reap_sends(struct ucm_queue *queue)
@@ -143,7 +149,7 @@ static void reap_sends(struct ucm_queue *queue)
 		queue->sends[wc[i].wr_id].busy = false;
 		queue->busy_sends--;
 		if (wc[i].status != IBV_WC_SUCCESS)
-			dapl_timer_start(&queue->repair, dapl_now());
+			schedule_repair(queue);
 	}
 }
 
@@ -233,7 +239,7 @@ static bool receive_batch(struct ucm_queue *queue)
 			ucm_receive(queue->cm, slot + sizeof(struct ibv_grh),
 				    wc[i].byte_len - sizeof(struct ibv_grh));
 		if (wc[i].status != IBV_WC_SUCCESS || post_receive(queue, wc[i].wr_id))
-			dapl_timer_start(&queue->repair, dapl_now());
+			schedule_repair(queue);
 	}
 	return count == BATCH;
 }
