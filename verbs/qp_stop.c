@@ -74,7 +74,7 @@ void verbs_qp_stop(struct dapl_qp *base)
 	bool flushing;
 	bool in_doubt;
 
-	if (qp->ibv->qp_type == IBV_QPT_UD && flushes_may_come(qp))
+	if (qp->ibv->qp_type == IBV_QPT_UD && base->hca->port_active && flushes_may_come(qp))
 		let_datagrams_leave(qp);
 	flushing = !ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE) && flushes_may_come(qp);
 
