@@ -86,18 +86,12 @@ static bool both_left(const struct dapl_conn *conn, DAT_DTO_COMPLETION_STATUS fa
 	       (!failure || failure == DAT_DTO_ERR_TRANSPORT || failure == DAT_DTO_ERR_LOCAL_EP);
 }
 
-static bool refused_a_read(const struct dapl_conn *conn)
-{
-	const unsigned int events = atomic_load(&conn->qp_events);
-
-	return (events & DAPL_QP_READ_UNANSWERED) && (events & DAPL_QP_CLOSED_FIRST);
-}
-
 /* A transfer that has failed makes the outcome BROKEN, whatever else has happened. */
 static void end(struct dapl_conn *conn, bool broken)
 {
 	const struct findings found = inspect(conn);
 	const struct dapl_slot failure = found.failure;
+	const unsigned int events = atomic_load(&conn->qp_events);
 
 	if (both_left(conn, failure.status)) {
 		broken = false;
@@ -105,11 +99,14 @@ static void end(struct dapl_conn *conn, bool broken)
 		dapl_error("%s failed with %s: peer %s, device %s", op_names[failure.op],
 			   status_names[failure.status], peer_of(conn).text, device_of(conn));
 		broken = true;
-	} else if (refused_a_read(conn)) {
-		broken = true;
-	} else if (found.starved) {
+	} else if (found.starved && !(events & DAPL_QP_READ_UNANSWERED)) {
 		dapl_error(
 			"the device ended a connection that had no receive posted, as iWARP does when a message comes: peer %s, device %s",
+			peer_of(conn).text, device_of(conn));
+		broken = true;
+	} else if (events & DAPL_QP_CLOSED_FIRST) {
+		dapl_error(
+			"the device ended a connection over a message that had no receive posted yet, or a bad key: peer %s, device %s",
 			peer_of(conn).text, device_of(conn));
 		broken = true;
 	}

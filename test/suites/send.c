@@ -200,6 +200,27 @@ TEST(send_waits_for_a_receive_except_on_iwarp)
 	pair_close(p);
 }
 
+/* The device may already have refused the message, and not yet have said so. */
+TEST(receive_that_is_only_just_late_takes_its_message_or_a_line_says_why_not)
+{
+	for (int round = 0; round < 8; round++) {
+		struct pair p = pair_connect();
+		struct output output;
+		bool delivered;
+
+		pair_ping(p);
+		output_capture(&output);
+		OK(post_send(p.client, 0, 8, 1));
+		OK(post_recv(p.server, 0, 8, 2));
+		delivered = next_status(p.server->recv_evd) == DAT_DTO_SUCCESS;
+		if (!delivered)
+			expect_event(p.server->conn_evd, DAT_CONNECTION_EVENT_BROKEN);
+		output_release(&output);
+		ck_assert_int_eq(output_count(&output, "had no receive posted") > 0, !delivered);
+		pair_close(p);
+	}
+}
+
 TEST(message_longer_than_its_receive_breaks_the_connection)
 {
 	struct pair p = pair_connect();
