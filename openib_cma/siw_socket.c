@@ -60,13 +60,19 @@ bool cma_tcp_peer_has_unread(const struct cma_id *id)
 		.idiag_rqueue;
 }
 
+static uint8_t own_state(const struct cma_id *id)
+{
+	return find_socket(rdma_get_local_addr(id->rdma), rdma_get_peer_addr(id->rdma)).idiag_state;
+}
+
 /* siw announces the end just before it closes the socket. */
 bool cma_tcp_closed_first(const struct cma_id *id)
 {
-	const uint8_t state =
-		find_socket(rdma_get_local_addr(id->rdma), rdma_get_peer_addr(id->rdma))
-			.idiag_state;
+	uint8_t state = own_state(id);
 
+	/* A socket that is giving way to its time-wait record looks closed, or is missed. */
+	if (!state || state == TCP_CLOSE)
+		state = own_state(id);
 	return state == TCP_ESTABLISHED || state == TCP_FIN_WAIT1 || state == TCP_FIN_WAIT2 ||
 	       state == TCP_CLOSING || state == TCP_TIME_WAIT;
 }
