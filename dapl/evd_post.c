@@ -55,22 +55,29 @@ bool dapl_evd_make_room(struct dapl_evd *evd)
 	return true;
 }
 
-void dapl_evd_wake(struct dapl_evd *evd)
+/* True if the waiter sleeps on evd->wakes, and the caller must yet wake it. */
+static bool end_sleep(struct dapl_evd *evd)
 {
 	dapl_assert_held(&evd->obj.lock);
 	if (!evd->asleep)
-		return;
+		return false;
 	evd->asleep = false;
-	if (evd->cq) {
+	if (evd->cq)
 		evd->obj.ia->hca->ops->cq_wake(evd->cq);
-	} else {
+	else
 		atomic_fetch_add(&evd->wakes, 1);
+	return !evd->cq;
+}
+
+void dapl_evd_wake(struct dapl_evd *evd)
+{
+	if (end_sleep(evd))
 		dapl_futex_wake(&evd->wakes, 1);
-	}
 }
 
 void dapl_evd_unlock(struct dapl_evd *evd)
 {
+	bool must_wake = false;
 	DAT_COUNT count;
 
 	if (evd->discards)
@@ -82,14 +89,16 @@ void dapl_evd_unlock(struct dapl_evd *evd)
 	evd->overflowed = count > evd->length;
 
 	if (dapl_evd_has_waiter(evd)) {
-		if (evd->news && count >= evd->threshold)
-			dapl_evd_wake(evd);
+		must_wake = evd->news && count >= evd->threshold && end_sleep(evd);
 	} else {
 		if (evd->news && count && evd->cno && evd->enabled)
 			dapl_cno_notify(evd->cno, evd);
 		evd->news = false;
 	}
 	dapl_unlock(&evd->obj.lock);
+	/* Woken any sooner, the waiter would only sleep again, on the lock. */
+	if (must_wake)
+		dapl_futex_wake(&evd->wakes, 1);
 }
 
 /* False if memory has run out. */
