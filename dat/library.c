@@ -95,13 +95,16 @@ static enum dat_log_type weight_of_loss(const struct dat_entry *entry)
 	return DAT_LOG_ERROR;
 }
 
-/* dapl 2.1's provider does not join its thread, which crashes if the code is unmapped under it. */
+/* dapl 2.1's providers do not join their threads, which crash if their code is unmapped. */
 static void keep_if_threaded(void *handle)
 {
-	const void *init = dlvsym(handle, DAT_PROVIDER_INIT_FUNC_STR, "DAPL_CMA_2.0");
+	static const char *const versions[] = { "DAPL_CMA_2.0", "DAPL_SCM_2.0", "DAPL_OCM_2.0" };
+	const void *init = NULL;
 	Dl_info where;
 	void *kept;
 
+	for (size_t i = 0; !init && i < sizeof(versions) / sizeof(versions[0]); i++)
+		init = dlvsym(handle, DAT_PROVIDER_INIT_FUNC_STR, versions[i]);
 	if (!init || !dladdr(init, &where))
 		return;
 	kept = dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
