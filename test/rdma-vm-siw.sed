@@ -1,6 +1,13 @@
-# rdma-vm-setup's edits to siw's source. They change nothing until peer_to_peer is set.
+# rdma-vm-setup's edits to siw's source.
 
-# Make MPA's peer-to-peer mode (RFC 6581) a module parameter.
+# A request whose last segment has left succeeds, even if the peer closes at that moment. siw would
+# fail it, and with it a stock client now and then, whatever the provider does. The answer to a read
+# is left as it is: the provider copes with that, and a test shows it.
+/^static int siw_qp_sq_proc_tx(/,/^}/ {
+	s/if (unlikely(c_tx->tx_suspend)) {/if (c_tx->tx_suspend \&\& (tx_type(wqe) == SIW_OP_READ_RESPONSE || !(c_tx->pkt.ctrl.ddp_rdmap_ctrl \& DDP_FLAG_LAST))) {/
+}
+
+# Make MPA's peer-to-peer mode (RFC 6581) a module parameter, which is off at first.
 s/^extern const bool peer_to_peer;/extern bool peer_to_peer;/
 s/^const bool peer_to_peer;/bool peer_to_peer;\nmodule_param(peer_to_peer, bool, 0644);/
 
