@@ -11,6 +11,7 @@ libdaplofa_la_SOURCES = \
 	dapl/cno.h \
 	dapl/conn.c \
 	dapl/conn.h \
+	dapl/conn_order.c \
 	dapl/connect.c \
 	dapl/control.c \
 	dapl/control.h \

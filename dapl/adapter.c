@@ -116,6 +116,7 @@ DAT_RETURN dapl_adapter_open(struct dapl_control *control, enum dapl_line line,
 	adapter->control = control;
 	adapter->close_job = (struct dapl_job){ .control = control, .run = finish_close };
 	dapl_list_init(&adapter->conns);
+	dapl_list_init(&adapter->conn_order);
 	ret = row->device->open(&model, &adapter->hca);
 	if (ret)
 		goto free_adapter;

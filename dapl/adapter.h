@@ -21,6 +21,7 @@ struct dapl_adapter {
 	unsigned int cm_count;
 	struct dapl_ia *ia; /* NULL once that is closing */
 	struct dapl_list conns;
+	struct dapl_list conn_order; /* unconfirmed accepts and held disconnects, oldest first */
 	bool closing;
 	bool awaited; /* dapl_adapter_close() has not returned */
 	struct dapl_job close_job;

@@ -17,12 +17,17 @@
 #define ON_OTHER_FAILURE(action)                                        \
 	[DAPL_CM_REFUSED] = (action), [DAPL_CM_UNREACHABLE] = (action), \
 	[DAPL_CM_DISCONNECTED] = (action), [DAPL_CM_BROKEN] = (action)
+#define ON_PEER_DISCONNECT(request, done) \
+	[DAPL_CM_DISCONNECT_REQUEST] = (request), [DAPL_CM_DISCONNECTED] = (done)
+#define ON_ABRUPT_END                                                               \
+	[DAPL_CM_REFUSED] = dapl_on_broken, [DAPL_CM_UNREACHABLE] = dapl_on_broken, \
+	[DAPL_CM_BROKEN] = dapl_on_broken, [DAPL_CONN_ABRUPT] = dapl_on_closed
 #define WHILE_ESTABLISHED                                                               \
-	[DAPL_CM_REFUSED] = dapl_on_broken, [DAPL_CM_UNREACHABLE] = dapl_on_broken,     \
-	[DAPL_CM_BROKEN] = dapl_on_broken, [DAPL_CM_DISCONNECTED] = dapl_on_closed,     \
-	[DAPL_CM_DISCONNECT_REQUEST] = dapl_on_peer_closing,                            \
 	[DAPL_CONN_QP_NEWS] = dapl_on_qp_news, [DAPL_CONN_GRACEFUL] = dapl_on_graceful, \
-	[DAPL_CONN_ABRUPT] = dapl_on_closed
+	ON_PEER_DISCONNECT(dapl_on_peer_disconnect, dapl_on_peer_disconnect), ON_ABRUPT_END
+#define WHILE_ENDING                                                                    \
+	[DAPL_CONN_QP_NEWS] = dapl_on_qp_news, [DAPL_CONN_GRACEFUL] = dapl_on_graceful, \
+	ON_PEER_DISCONNECT(dapl_on_peer_closing, dapl_on_closed), ON_ABRUPT_END
 #define WHILE_PENDING \
 	[DAPL_CONN_GRACEFUL] = dapl_on_handshake_abort, [DAPL_CONN_ABRUPT] = dapl_on_handshake_abort
 
@@ -71,20 +76,29 @@ static const struct {
 					[DAPL_CONN_TIMEOUT] = dapl_on_flushed_timeout,
 					WHILE_ESTABLISHED,
 				} },
+	[DAPL_CONN_HELD] = { "held",
+			     {
+				     [DAPL_CONN_TIMEOUT] = dapl_on_hold_timeout,
+				     [DAPL_CONN_QP_NEWS] = dapl_on_held_news,
+				     [DAPL_CONN_GRACEFUL] = dapl_on_held_graceful,
+				     ON_PEER_DISCONNECT(dapl_on_peer_disconnect,
+							dapl_on_peer_disconnect),
+				     ON_ABRUPT_END,
+			     } },
 	[DAPL_CONN_DRAINING] = { "draining",
 				 {
 					 [DAPL_CONN_TIMEOUT] = dapl_on_drain_timeout,
-					 WHILE_ESTABLISHED,
+					 WHILE_ENDING,
 				 } },
 	[DAPL_CONN_LINGERING] = { "lingering",
 				  {
 					  [DAPL_CONN_TIMEOUT] = dapl_on_linger_timeout,
-					  WHILE_ESTABLISHED,
+					  WHILE_ENDING,
 				  } },
 	[DAPL_CONN_DISCONNECTING] = { "disconnecting",
 				      {
 					      [DAPL_CONN_TIMEOUT] = dapl_on_disconnect_timeout,
-					      WHILE_ESTABLISHED,
+					      WHILE_ENDING,
 				      } },
 	[DAPL_CONN_DATAGRAM] = { "datagram",
 				 {
@@ -97,6 +111,7 @@ static const struct {
 void dapl_conn_set_state(struct dapl_conn *conn, enum dapl_conn_state state)
 {
 	dapl_log(DAPL_LOG_CM, "connection %p is %s", (void *)conn, states[state].name);
+	dapl_order_remove(conn);
 	conn->state = state;
 	conn->since = dapl_now();
 }

@@ -13,6 +13,7 @@ enum dapl_conn_state {
 	DAPL_CONN_ACCEPTING,
 	DAPL_CONN_CONNECTED,
 	DAPL_CONN_FLUSHED,	 /* the device has given up, and nobody has said why yet */
+	DAPL_CONN_HELD,		 /* the peer has disconnected, and earlier accepts go first */
 	DAPL_CONN_DRAINING,	 /* our requests are finishing */
 	DAPL_CONN_LINGERING,	 /* they have, and the peer's may still be coming */
 	DAPL_CONN_DISCONNECTING, /* the peer was told */
@@ -54,6 +55,9 @@ struct dapl_conn {
 	struct dapl_conn_param param;
 	uint8_t private_data[DAPL_MAX_PRIVATE_DATA]; /* what param points to */
 
+	struct dapl_list order_link; /* in the adapter's conn_order */
+	enum dapl_cm_event_type held_event;
+
 	bool news_deferred; /* DAPL_CONN_QP_NEWS came during the handshake */
 	bool peer_closing;
 	bool watching;	     /* the request EVD, for the drain */
@@ -93,6 +97,13 @@ void dapl_conn_detach(struct dapl_conn *conn);
 void dapl_conn_flush(struct dapl_conn *conn, bool report);
 /* Flush, and only then post the connection's last event. */
 void dapl_conn_end(struct dapl_conn *conn, DAT_EVENT_NUMBER number, struct dapl_private_data data);
+
+/* conn_order.c */
+/* Disconnects that come from now on are held, until the record changes its state. */
+void dapl_order_add(struct dapl_conn *conn);
+void dapl_order_remove(struct dapl_conn *conn);
+dapl_conn_action dapl_on_peer_disconnect, dapl_on_held_news, dapl_on_held_graceful,
+	dapl_on_hold_timeout;
 
 /* cr.c */
 dapl_conn_action dapl_on_request, dapl_on_withdrawal;

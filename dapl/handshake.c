@@ -167,6 +167,8 @@ DAT_RETURN dapl_conn_accept(struct dapl_conn *conn, struct dapl_ep *ep,
 	ep->remote_qualifier = conn->id->remote_qualifier;
 	dapl_ep_set_state(ep, DAT_EP_STATE_COMPLETION_PENDING);
 	dapl_conn_set_state(conn, DAPL_CONN_ACCEPTING);
+	if (!ep->ud)
+		dapl_order_add(conn);
 	dapl_conn_dispatch(conn,
 			   withdrawn ? DAPL_CM_REFUSED : conn->cm->ops->accept(conn->id, &param));
 	return DAT_SUCCESS;
@@ -232,5 +234,5 @@ void dapl_on_early_disconnect(struct dapl_conn *conn, const struct dapl_cm_event
 {
 	dapl_on_established(conn, event);
 	if (conn->state == DAPL_CONN_CONNECTED)
-		dapl_on_peer_closing(conn, event);
+		dapl_on_peer_disconnect(conn, event);
 }

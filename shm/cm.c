@@ -49,7 +49,6 @@ static DAT_RETURN cm_open(struct dapl_hca *hca, struct dapl_cm **out)
 	}
 	cm->last_port = (uint32_t)(shm_hca_of(hca)->probe % SHM_EPHEMERAL_PORTS);
 	dapl_list_init(&cm->ids);
-	dapl_list_init(&cm->accepting);
 	dapl_list_init(&cm->listeners);
 	dapl_list_init(&cm->peers);
 	*out = &cm->cm;

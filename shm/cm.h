@@ -20,7 +20,6 @@ struct shm_cm {
 	uint32_t last_port;	   /* counted from the first ephemeral one */
 	bool congestion_logged;
 	struct dapl_list ids;
-	struct dapl_list accepting;
 	struct dapl_list listeners;
 	struct dapl_list peers;
 };
@@ -53,7 +52,6 @@ enum shm_id_state {
 struct shm_id {
 	struct dapl_cm_id id;
 	struct dapl_list link;
-	struct dapl_list accepting_link;
 	enum shm_id_state state;
 	bool peer_closing;
 	struct shm_channel channel;

@@ -33,7 +33,6 @@ static void id_close(struct shm_id *id)
 	id->state = SHM_ID_CLOSED;
 	dapl_watch_stop(&id->watch);
 	dapl_timer_stop(&id->timer);
-	dapl_list_del(&id->accepting_link);
 	shm_close_rings_fd(id);
 }
 
@@ -99,7 +98,6 @@ static void timer_expired(struct dapl_timer *timer)
 
 enum dapl_cm_event_type shm_id_established(struct shm_id *id)
 {
-	dapl_list_del(&id->accepting_link);
 	id->state = SHM_ID_CONNECTED;
 	shm_qp_establish(shm_qp_of(id->id.qp));
 	return DAPL_CM_ESTABLISHED;
@@ -164,20 +162,6 @@ static struct dapl_cm_event handle_message(struct shm_id *id, const struct shm_d
 	return event;
 }
 
-/*
- * A device reports all connections on one channel, so a peer that makes several and then ends one
- * is seen to do so in that order, and programs count on it. Here each has a socket of its own.
- */
-static void finish_accepts(struct shm_cm *cm)
-{
-	dapl_list_for_each(node, &cm->accepting) {
-		struct shm_id *id = container_of(node, struct shm_id, accepting_link);
-		const struct dapl_cm_event event = { .type = shm_id_poll(&id->id) };
-
-		report(id, &event);
-	}
-}
-
 /* The answer to an accept is sent before any data, so it is in the socket if data has come. */
 enum dapl_cm_event_type shm_id_poll(struct dapl_cm_id *base)
 {
@@ -205,9 +189,6 @@ static bool on_readable(struct dapl_watch *watch, uint32_t events)
 
 		if (error == EAGAIN)
 			return false;
-		if (id->state == SHM_ID_CONNECTED &&
-		    (error || delivery.message.type == SHM_CLOSING))
-			finish_accepts(shm_cm_of(id->id.cm));
 		event = handle_message(id, &delivery, error);
 		if (report(id, &event) == DAPL_DESTROY || !watch->active)
 			return false;

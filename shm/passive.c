@@ -179,7 +179,6 @@ enum dapl_cm_event_type shm_send_accept(struct shm_id *id)
 		return error == ETOOMANYREFS ? shm_id_retry(id, error) :
 					       shm_id_fail(id, error, "accept a connection");
 	id->state = SHM_ID_AWAITING_READY;
-	dapl_list_add(&shm_cm_of(id->id.cm)->accepting, &id->accepting_link);
 	return DAPL_CM_NOTHING;
 }
 

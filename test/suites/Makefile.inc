@@ -79,6 +79,7 @@ test_dapl_test_SOURCES += test/suites/bad_handles.c
 test_dapl_test_SOURCES += test/suites/bad_arguments.c
 test_dapl_test_SOURCES += test/suites/consumer_attributes.c
 test_dapl_test_SOURCES += test/suites/consumer_connections.c
+test_dapl_test_SOURCES += test/suites/event_order.c
 test_dapl_test_SOURCES += test/suites/consumer_data.c
 test_dapl_test_SOURCES += test/suites/consumer_teardown.c
 test_dapl_test_SOURCES += $(MPI_SUITE)
