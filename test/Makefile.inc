@@ -3,6 +3,7 @@ include test/registry/Makefile.inc
 include test/suites/Makefile.inc
 include test/shm/Makefile.inc
 include test/stress/Makefile.inc
+include test/scaling/Makefile.inc
 include test/profiles/Makefile.inc
 include test/managers/Makefile.inc
 include test/unload/Makefile.inc

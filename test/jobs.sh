@@ -34,6 +34,7 @@ job_table() {
 		cable         pair    check,stock  cable
 		asan-shm      host1   check,asan  sanitized asan built-in all_suites faults race ring_race
 		tsan-shm      host1   check,tsan  sanitized tsan built-in tsan_suites race ring_race
+		scaling-shm   host1   check,counted  scaling built-in
 		stock-rxe     guest1  stock  stock rxe ours ours
 		suites-rxe    guest1  check  suites rxe
 		ports-guest   small1  stock  found_ports
@@ -62,6 +63,10 @@ job_table() {
 		profile-bnxt_re  guest6  check  profiled bnxt_re rxe particular_cases
 		profile-qedr  guest6  check  profiled qedr rxe particular_cases
 		profile-iwarp  guest6  check  profiled irdma siw iwarp_cases
+		scaling-rxe   guest6  check,counted  scaling rxe
+		scaling-siw   guest6  check,counted  scaling siw
+		scaling-scm   guest6  check,counted  scaling scm
+		scaling-ucm   guest6  check,counted  scaling ucm
 		asan-rxe      guest5  check,asan  sanitized asan rxe short_faults short_race data_suites teardown_suites
 		asan-siw      guest5  check,asan  sanitized asan siw short_faults short_race data_suites teardown_suites
 		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
@@ -111,6 +116,8 @@ is_iwarp() { # ADAPTER
 
 # shellcheck source=test/stress/jobs.sh
 . "$top/test/stress/jobs.sh"
+# shellcheck source=test/scaling/jobs.sh
+. "$top/test/scaling/jobs.sh"
 # shellcheck source=test/profiles/jobs.sh
 . "$top/test/profiles/jobs.sh"
 # shellcheck source=test/managers/jobs.sh

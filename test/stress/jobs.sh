@@ -45,8 +45,7 @@ sanitized() { # SANITIZER ADAPTER FUNCTION...
 	on_adapter "${@:2}"
 }
 
-# A sanitizer changes what calls cost, which is what the suite "scaling" compares.
-all_suites() { CK_EXCLUDE_TAGS="scaling ${CK_EXCLUDE_TAGS:-}" "$build/test/dapl-test"; }
+all_suites() { "$build/test/dapl-test"; }
 
 # What ThreadSanitizer cannot follow. doc/testing.md gives the reasons.
 beyond_tsan='forked_children_do_not_harm_the_parents_traffic

@@ -70,7 +70,6 @@ test_dapl_test_SOURCES += test/suites/overload.c
 test_dapl_test_SOURCES += test/suites/ended.c
 test_dapl_test_SOURCES += test/suites/crowds.c
 test_dapl_test_SOURCES += test/suites/fairness.c
-test_dapl_test_SOURCES += test/suites/scaling.c
 test_dapl_test_SOURCES += test/suites/hardship.c
 test_dapl_test_SOURCES += test/suites/polling.c test/suites/port_range.c test/suites/preempted.c
 test_dapl_test_SOURCES += test/suites/reports.c

@@ -2,17 +2,18 @@
 /*
  * A call costs no more when the IA holds many other objects.
  *
- * Each test compares two amounts of processor time in one process, which waiting for a processor
- * does not change. The margins are several times the noise, and far below what a search costs.
+ * A cost is a count of the provider's basic blocks. It varies only where a call takes another path,
+ * as when it has to wake a thread. The margin allows for that, and is far below what a search
+ * costs.
  */
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <time.h>
 
+#include "blocks.h"
 #include "teardown.h"
 
 enum {
-	MARGIN = 5,
+	MARGIN = 2,
 	BATCHES = 7,
 	IDLE_EPS = 10000,
 	BUSY_LMRS = 1000
@@ -22,26 +23,24 @@ static const DAT_EP_ATTR shallow = {
 	.max_recv_dtos = 1, .max_request_dtos = 1, .max_recv_iov = 1, .max_request_iov = 1
 };
 
-static uint64_t cpu_ns(clockid_t clock)
-{
-	struct timespec now;
+/* Adds what a call that must succeed costs this thread to @sum. */
+#define COUNT(sum, call)                     \
+	do {                                 \
+		(sum) -= blocks_of_thread(); \
+		OK(call);                    \
+		(sum) += blocks_of_thread(); \
+	} while (0)
 
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static uint64_t cheapest(void (*batch)(struct pair p), struct pair p)
+static uint64_t cheapest(uint64_t (*batch)(struct pair p), struct pair p)
 {
 	uint64_t least = UINT64_MAX;
 
 	for (int i = 0; i < BATCHES; i++) {
-		const uint64_t before = cpu_ns(CLOCK_THREAD_CPUTIME_ID);
-		uint64_t cost;
+		const uint64_t cost = batch(p);
 
-		batch(p);
-		cost = cpu_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 		least = MIN(least, cost);
 	}
+	ck_assert_msg(least, "the provider was not built to count its blocks");
 	return least;
 }
 
@@ -57,10 +56,13 @@ static struct region alias(const struct side *s)
 	return r;
 }
 
-static void create_and_free_lmrs(struct pair p)
+static uint64_t create_and_free_lmrs(struct pair p)
 {
+	uint64_t cost = 0;
+
 	for (int i = 0; i < SCALED(300, 30); i++)
-		OK(dat_lmr_free(alias(p.client).lmr));
+		COUNT(cost, dat_lmr_free(alias(p.client).lmr));
+	return cost;
 }
 
 /* An EP that has a receive posted knows of an LMR, connected or not. */
@@ -111,9 +113,10 @@ static uint64_t cost_of_close(bool eps, bool lmrs)
 	}
 	for (int i = 0; lmrs && i < SCALED(50000, 1000); i++)
 		alias(p.client);
-	before = cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
+	before = blocks_of_process();
 	side_close(p.client);
-	cost = cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - before;
+	cost = blocks_of_process() - before;
+	ck_assert_msg(cost, "the provider was not built to count its blocks");
 	side_close(p.server);
 	return cost;
 }
@@ -128,29 +131,34 @@ TEST(close_costs_the_sum_of_its_eps_and_its_lmrs_and_not_their_product)
 static struct region busy[BUSY_LMRS];
 
 /* Each receive names another LMR than the one before. The EP is not connected, so none is used. */
-static void post_to_each_lmr(struct pair p)
+static uint64_t post_to_each_lmr(struct pair p)
 {
 	DAT_EP_HANDLE ep = ep_create(
 		p.client, &(DAT_EP_ATTR){ .max_recv_dtos = BUSY_LMRS, .max_recv_iov = 1 });
+	uint64_t cost = 0;
 
 	for (int i = 0; i < BUSY_LMRS; i++) {
 		DAT_LMR_TRIPLET local = local_at(&busy[i], 0, 8);
 
-		OK(dat_ep_post_recv(ep, 1, &local, cookie(0), 0));
+		COUNT(cost, dat_ep_post_recv(ep, 1, &local, cookie(0), 0));
 	}
 	OK(dat_ep_free(ep));
+	return cost;
 }
 
-static void send_from_each_lmr(struct pair p)
+static uint64_t send_from_each_lmr(struct pair p)
 {
+	uint64_t cost = 0;
+
 	for (int i = 0; i < BUSY_LMRS; i += SCALED(1, 50)) {
 		DAT_LMR_TRIPLET local = local_at(&busy[i], 0, 8);
 
 		OK(post_recv(p.server, 0, 8, 0));
-		OK(dat_ep_post_send(p.client->ep, 1, &local, cookie(0), 0));
+		COUNT(cost, dat_ep_post_send(p.client->ep, 1, &local, cookie(0), 0));
 		expect_done(p.server->recv_evd, 0);
 		expect_done(p.client->request_evd, 0);
 	}
+	return cost;
 }
 
 TEST(post_costs_the_same_beside_many_lmrs)
