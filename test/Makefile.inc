@@ -21,6 +21,11 @@ EXTRA_DIST += test/jobs.sh test/run-jobs test/stock-clients
 EXTRA_DIST += test/expected-skips test/list-skips test/skips.sh
 EXTRA_DIST += scripts/common.sh scripts/demo scripts/lint scripts/test
 
+check_LTLIBRARIES += test/liblate-disconnect.la
+test_liblate_disconnect_la_LDFLAGS = -avoid-version -rpath $(libdir)
+test_liblate_disconnect_la_LIBADD = -ldl
+test_liblate_disconnect_la_SOURCES = test/late-disconnect.c
+
 TESTS += test/skips-are-judged
 EXTRA_DIST += test/skips-are-judged
 check-local: check-TESTS

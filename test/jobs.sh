@@ -231,8 +231,12 @@ stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 	# dtest sends 200 of its largest messages, which is slow in a guest. Once a device will do.
 	[[ -z ${DAPL_TEST_GUEST:-} || $2$3 = oursours ]] || export LARGE=131072
 	use_adapter "$1" "$provider"
-	# SERVER_ENV is split at blanks, which the build directory's name may hold.
+	# SERVER_ENV and LD_PRELOAD are split at blanks, which the build directory's name may hold.
 	ln -sfn "$server" "$scratch/server"
+	if [[ $3 = our-registry || $3 = debian ]]; then
+		export LATE_DISCONNECT=$scratch/late-disconnect.so
+		ln -sf "$build/test/.libs/liblate-disconnect.so" "$LATE_DISCONNECT"
+	fi
 	LD_LIBRARY_PATH=$client SERVER_ENV=LD_LIBRARY_PATH=$scratch/server \
 		CLIENT_LOADS=$client/libdat2.so.2:$client/$provider \
 		SERVER_LOADS=$server/libdat2.so.2:$server/$provider \
