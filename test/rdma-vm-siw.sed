@@ -11,9 +11,15 @@
 s/^extern const bool peer_to_peer;/extern bool peer_to_peer;/
 s/^const bool peer_to_peer;/bool peer_to_peer;\nmodule_param(peer_to_peer, bool, 0644);/
 
-# In that mode, listen for the peer's first frame before sending the reply that invites it.
-# A frame that comes before siw listens is never read.
+# Listen for the peer's first frame before sending the reply that invites it. A frame that comes
+# before siw listens is not read until another follows.
 /^int siw_accept(/,/^}/ {
 	/siw_sk_assign_rtr_upcalls(cep);/d
-	s/^\trv = siw_send_mpareqrep(/\tif (wait_for_peer_rts)\n\t\tsiw_sk_assign_rtr_upcalls(cep);\n&/
+	/siw_qp_socket_assoc(cep, qp);/d
+	s/^\trv = siw_send_mpareqrep(/\tif (wait_for_peer_rts)\n\t\tsiw_sk_assign_rtr_upcalls(cep);\n\telse\n\t\tsiw_qp_socket_assoc(cep, qp);\n&/
+}
+
+# A deregistration waits for a segment that is being copied into the region.
+/^void siw_mr_drop_mem(/,/^}/ {
+	s/^\tsiw_mem_put(mem);/\tif (kref_read(\&mem->ref) > 1)\n\t\tsynchronize_rcu_expedited();\n&/
 }
