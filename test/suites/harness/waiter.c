@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Park a thread in dat_evd_wait() or dat_cno_wait(). */
+#include <linux/futex.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "harness.h"
+
+#define POLLED_DESCRIPTORS 2
 
 static void *wait_on_evd(void *arg)
 {
@@ -23,18 +26,26 @@ static void *wait_on_cno(void *arg)
 	return NULL;
 }
 
+/*
+ * On its way in, the thread may sleep on a lock: the library's, a sanitizer's or an emulator's. The
+ * wait itself is a futex that is not private, or a poll of two descriptors. The second argument of
+ * the system call tells them apart on any processor.
+ */
 static bool is_asleep(int tid)
 {
 	char path[64], line[256];
-	const char *name_end;
+	const char *field;
+	unsigned long second;
 	FILE *file;
 
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", tid);
 	file = fopen(path, "re");
 	ck_assert_msg(file, "the wait returned at once");
-	name_end = fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
+	field = fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
 	fclose(file);
-	return name_end && name_end[2] == 'S';
+	field = field ? strchr(field + 1, ' ') : NULL;
+	second = field ? strtoul(field, NULL, 0) : 0;
+	return second == FUTEX_WAIT_BITSET || second == POLLED_DESCRIPTORS;
 }
 
 static void start(struct waiter *w, void *(*body)(void *))
