@@ -11,7 +11,7 @@
 #include "openib_ucm/ucm.h"
 
 /* A close waits this long for the device to take one more of the last datagrams. */
-#define CLOSE_LIMIT (250 * DAPL_MSEC)
+#define CLOSE_LIMIT DAPL_SEC
 /* A QP that cannot be restarted is tried again this often. */
 #define REPAIR_PERIOD (500 * DAPL_MSEC)
 

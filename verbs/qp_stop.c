@@ -7,6 +7,8 @@
 
 /* How long a stop polls for the completion of the last request. */
 #define FLUSH_LIMIT (250 * DAPL_MSEC)
+/* The same for a datagram, which would be lost. */
+#define DATAGRAM_LIMIT DAPL_SEC
 
 static struct dapl_cq *cq_of(const struct verbs_qp *qp, enum dapl_direction direction)
 {
@@ -20,19 +22,20 @@ static bool flushes_may_come(struct verbs_qp *qp)
 	       !dapl_load(&to_hca(qp->qp.hca)->device->removed);
 }
 
-static void await_last_request(struct verbs_qp *qp, uint16_t last)
+static void await_last_request(struct verbs_qp *qp, uint16_t last, uint64_t limit)
 {
-	const uint64_t deadline = dapl_now() + FLUSH_LIMIT;
+	const uint64_t deadline = dapl_now() + limit;
 	struct dapl_cq *cq = cq_of(qp, DAPL_REQUESTS);
 
 	for (;;) {
+		const bool last_look = dapl_now() >= deadline;
 		bool awaits;
 
 		dapl_cq_lock(cq);
 		verbs_drain(cq);
 		awaits = dapl_wq_awaits(qp->wq[DAPL_REQUESTS], last);
 		dapl_cq_unlock(cq);
-		if (!awaits || dapl_now() >= deadline)
+		if (!awaits || last_look)
 			return;
 		sched_yield();
 	}
@@ -46,7 +49,7 @@ static void let_datagrams_leave(struct verbs_qp *qp)
 	dapl_qp_lock(&qp->qp);
 	last = (uint16_t)qp->send_wr.wr_id;
 	dapl_qp_unlock(&qp->qp);
-	await_last_request(qp, last);
+	await_last_request(qp, last, DATAGRAM_LIMIT);
 }
 
 /* Completions that have come by now go to the work queue, and later ones are only counted off. */
@@ -93,7 +96,7 @@ void verbs_qp_stop(struct dapl_qp *base)
 	 * of.
 	 */
 	if (in_doubt)
-		await_last_request(qp, last_request);
+		await_last_request(qp, last_request, FLUSH_LIMIT);
 	/* A reset does wait for the device's copies, and no completion follows it. */
 	attr.qp_state = IBV_QPS_RESET;
 	if (verbs_has_quirk(base->hca, QUIRK_ERROR_STATE_LAGS) &&
