@@ -56,13 +56,19 @@ static bool refuse_client(const struct shm_listener *listener)
 	if (cm->spare_fd >= 0)
 		close(cm->spare_fd);
 	socket = accept_socket(listener);
-	if (socket >= 0) {
-		close(socket);
-		errno = error;
-		dapl_exhausted(DAT_RESOURCE_TEP, "take a connection");
-	}
 	shm_cm_take_spare(cm);
-	return socket >= 0;
+	if (socket < 0)
+		return false;
+	/* The shortage has ended meanwhile. */
+	if (cm->spare_fd >= 0) {
+		take_client(listener, dapl_fd_above_stdio(socket));
+		return true;
+	}
+	close(socket);
+	errno = error;
+	dapl_exhausted(DAT_RESOURCE_TEP, "take a connection");
+	shm_cm_take_spare(cm);
+	return true;
 }
 
 static bool on_connect(struct dapl_watch *watch, uint32_t events)
