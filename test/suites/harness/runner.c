@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Collect the tests that were linked in, run them under Check, and print the totals. */
+#include <net/if.h>
+#include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "runner.h"
 
@@ -73,6 +78,25 @@ static int run_suites(void)
 	return run && !failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/*
+ * shm's qualifiers belong to a network namespace. Test programs run side by side, and one could
+ * take a qualifier that another has just freed. So each has a namespace of its own, where it may.
+ */
+static bool isolate_shm(void)
+{
+	const char *adapter = getenv("DAPL_TEST_IA");
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	bool up;
+	int fd;
+
+	if (!adapter || !strstr(adapter, "shm") || unshare(CLONE_NEWNET))
+		return true;
+	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	up = !ioctl(fd, SIOCSIFFLAGS, &loopback);
+	close(fd);
+	return up;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "--list")) {
@@ -89,6 +113,10 @@ int main(int argc, char **argv)
 		       -1, 0);
 	if (skipped == MAP_FAILED) {
 		perror("mmap");
+		return 2;
+	}
+	if (!isolate_shm()) {
+		perror("cannot bring the loopback interface up");
 		return 2;
 	}
 	setvbuf(stdout, NULL, _IOLBF, 0);
