@@ -6,7 +6,8 @@
  * the global route to that host of the port's network, whatever GID it named. The environment:
  *
  *   DAPL_TEST_LOSS=N        of the handshake datagrams that ucm sends, N% are lost, N% come twice
- *                           and N% are held back until the next has gone
+ *                           and N% are held back until the next has gone. None is lost or held
+ *                           more than four times
  *   DAPL_TEST_INFINIBAND=1  the port says that its link is InfiniBand
  *   DAPL_TEST_PKEY=K        the port seems to be in partition K too, at index 1
  *   DAPL_TEST_PROMPT=1      a datagram has left when its post returns: see prompt.c
@@ -29,7 +30,11 @@
 enum {
 	MAX_GIDS = 16,
 	NOWHERE = 0xfffffe, /* a QP that no host has */
-	GID_LAST = 15
+	GID_LAST = 15,
+	OP_OFFSET = 3,
+	SENDER_ID_OFFSET = 20,
+	MAX_HARMS = 4,
+	MAX_HARMED = 4096
 };
 
 struct lid_log lid_log;
@@ -173,16 +178,39 @@ static void send_copy(struct ibv_qp *qp, struct ibv_send_wr wr, const void *byte
 	driver.context.ops.post_send(qp, &wr, &bad);
 }
 
+/* A message is lost or held only so often, so that its handshake ends before a test's patience. */
+static bool may_harm(const uint8_t *message)
+{
+	static struct {
+		uint32_t sender;
+		uint8_t op;
+	} harmed[MAX_HARMED];
+	static size_t count;
+	uint32_t sender;
+	int times = 0;
+
+	memcpy(&sender, message + SENDER_ID_OFFSET, sizeof(sender));
+	for (size_t i = 0; i < count; i++)
+		times += harmed[i].sender == sender && harmed[i].op == message[OP_OFFSET];
+	if (times == MAX_HARMS || count == MAX_HARMED)
+		return false;
+	harmed[count].sender = sender;
+	harmed[count++].op = message[OP_OFFSET];
+	return true;
+}
+
 /* The sender's own request always completes. To be lost or held, it goes to no QP. */
 static int post_badly(struct ibv_qp *qp, struct ibv_send_wr wr, unsigned int percent)
 {
 	static unsigned int seed = 1;
-	const unsigned int fate = (unsigned int)rand_r(&seed) % 100 / percent;
+	unsigned int fate = (unsigned int)rand_r(&seed) % 100 / percent;
 	const void *bytes = (const void *)(uintptr_t)wr.sg_list->addr;
 	const struct ibv_send_wr wanted = wr;
 	struct ibv_send_wr *bad;
 	int error;
 
+	if ((fate == LID_LOST || fate == LID_HELD) && !may_harm(bytes))
+		fate = LID_FATES;
 	if (fate == LID_LOST || fate == LID_HELD)
 		wr.wr.ud.remote_qpn = NOWHERE;
 	if (fate < LID_FATES)

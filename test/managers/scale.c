@@ -31,13 +31,24 @@ static int number_in(const void *data, DAT_COUNT size, int limit)
 	return number;
 }
 
+/* A late wave of resends, or the slowest of many processes, takes longer than the harness waits. */
+static DAT_EVENT await_event(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number)
+{
+	DAT_EVENT event;
+	DAT_COUNT more;
+
+	OK(dat_evd_wait(evd, DAT_TIMEOUT_INFINITE, 1, &event, &more));
+	ck_assert_int_eq(event.event_number, number);
+	return event;
+}
+
 static void expect_each_resolved_once(const struct side *s)
 {
 	bool seen[REQUESTS] = { false };
 
 	for (int i = 0; i < REQUESTS; i++) {
 		const DAT_CONNECTION_EVENT_DATA data =
-			expect_event(s->conn_evd, UD_EVENT(EVENT_ESTABLISHED))
+			await_event(s->conn_evd, UD_EVENT(EVENT_ESTABLISHED))
 				.event_data.connect_event_data;
 		const int number = number_in(data.private_data, data.private_data_size, REQUESTS);
 
@@ -56,7 +67,7 @@ static void serve_all(struct peer parent)
 
 	peer_invite(parent, s);
 	for (int i = 0; i < REQUESTS; i++)
-		crs[i] = expect_event(s->cr_evd, UD_EVENT(REQUEST_EVENT))
+		crs[i] = await_event(s->cr_evd, UD_EVENT(REQUEST_EVENT))
 				 .event_data.cr_arrival_event_data.cr_handle;
 	heap = (heap_in_use() - heap) / REQUESTS;
 	printf("%zu bytes of heap for each request\n", heap);
@@ -92,17 +103,6 @@ TEST(ucm_listener_takes_4096_requests_at_once_and_loses_none)
 
 static const char *manager;
 static int rank;
-
-/* The slowest of many emulated processes takes longer than the harness would wait. */
-static DAT_EVENT await_event(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number)
-{
-	DAT_EVENT event;
-	DAT_COUNT more;
-
-	OK(dat_evd_wait(evd, DAT_TIMEOUT_INFINITE, 1, &event, &more));
-	ck_assert_int_eq(event.event_number, number);
-	return event;
-}
 
 static void connect_to_all(struct side *s, struct invitation *all, DAT_EP_HANDLE *eps)
 {

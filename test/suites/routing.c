@@ -42,7 +42,10 @@ TEST(handoff_moves_a_request_between_service_points_of_each_kind)
 
 	OK(dat_psp_create_any(s->ia, &qual, evd, DAT_PSP_PROVIDER_FLAG, &psp));
 	side_listen(s);
-	side_listen(p.client);
+	/* On ucm each IA has qualifiers of its own, so it may draw one of the server's. */
+	do
+		side_listen(p.client);
+	while (p.client->qual == s->qual || p.client->qual == qual || p.client->qual == reserved);
 	OK(greet(p, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 	cr = expect_request(s->cr_evd, s->psp, s->qual);
 

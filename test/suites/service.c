@@ -23,6 +23,7 @@ TEST(psp_holds_its_qualifier_until_it_is_freed)
 	/* On ucm each IA has qualifiers of its own. */
 	const struct side *rival = manager_is(s, "UCM") ? s : p.client;
 	DAT_PSP_PARAM param;
+	DAT_CONN_QUAL any;
 	DAT_HANDLE other;
 
 	OK(dat_psp_query(s->psp, DAT_PSP_FIELD_ALL, &param));
@@ -37,8 +38,8 @@ TEST(psp_holds_its_qualifier_until_it_is_freed)
 	RETURNS(dat_rsp_create(rival->ia, s->qual, rival->ep, rival->cr_evd, &other),
 		DAT_CONN_QUAL_IN_USE);
 	expect_state(rival->ep, DAT_EP_STATE_UNCONNECTED);
-	side_listen(p.client);
-	ck_assert_uint_ne(p.client->qual, s->qual);
+	OK(dat_psp_create_any(rival->ia, &any, rival->cr_evd, DAT_PSP_CONSUMER_FLAG, &other));
+	ck_assert_uint_ne(any, s->qual);
 
 	OK(dat_psp_free(s->psp));
 	OK(dat_psp_create(s->ia, s->qual, s->cr_evd, DAT_PSP_CONSUMER_FLAG, &s->psp));
