@@ -139,13 +139,14 @@ bool slot_accept(struct slot *slot, DAT_CR_HANDLE cr)
 /* A handshake comes to an end, whatever has become of the other side. */
 void slot_await(struct slot *slot)
 {
+	const DAT_TIMEOUT patience = now_in(slot) & ACCEPTING ? ACCEPT_PATIENCE_US : PATIENCE_US;
 	DAT_EVENT event;
 	DAT_COUNT nmore;
 
 	if (!(now_in(slot) & (CONNECTING | ACCEPTING)))
 		return;
-	HOLDS(!dat_evd_wait(slot->conn_evd, PATIENCE_US, 1, &event, &nmore),
-	      "an EP hangs in state %d", slot->state);
+	HOLDS(!dat_evd_wait(slot->conn_evd, patience, 1, &event, &nmore), "an EP hangs in state %d",
+	      slot->state);
 	apply(slot, &event);
 }
 

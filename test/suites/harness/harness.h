@@ -31,6 +31,8 @@
 #define BRIEF_US 20000	     /* for a timeout that is meant to expire */
 #define SIDE_QLEN 256	     /* of each EVD of a side */
 #define SIDE_BYTES 16384     /* of its buffer */
+/* If a client's reject is lost, the kernel resends the reply to it for over a minute. */
+#define ACCEPT_PATIENCE_US 90000000
 
 /* Assertions (expect.c). Each reports the line that it was called from. */
 

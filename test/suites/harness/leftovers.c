@@ -77,7 +77,7 @@ void expect_failed_accept(const struct side *s)
 	DAT_EVENT event;
 	DAT_COUNT nmore;
 
-	OK(dat_evd_wait(s->conn_evd, PATIENCE_US, 1, &event, &nmore));
+	OK(dat_evd_wait(s->conn_evd, ACCEPT_PATIENCE_US, 1, &event, &nmore));
 	if (event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED && transport_is(s, "iWARP"))
 		expect_ended(s->conn_evd);
 	else
