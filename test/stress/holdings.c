@@ -138,6 +138,21 @@ static void pause_briefly(void)
 	poll(NULL, 0, 1);
 }
 
+static void *do_nothing(void *unused)
+{
+	return unused;
+}
+
+void holdings_cache_stacks(void)
+{
+	pthread_t threads[8];
+
+	for (int i = 0; SANITIZED && i < ARRAY_SIZE(threads); i++)
+		ck_assert_int_eq(pthread_create(&threads[i], NULL, do_nothing, NULL), 0);
+	for (int i = 0; SANITIZED && i < ARRAY_SIZE(threads); i++)
+		pthread_join(threads[i], NULL);
+}
+
 struct holdings holdings_at_rest(void)
 {
 	const uint64_t since = now_us();

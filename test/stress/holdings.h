@@ -21,6 +21,8 @@ struct holdings {
 struct holdings holdings_take(void);
 /* The same, once every thread but the caller has ended. */
 struct holdings holdings_at_rest(void);
+/* Under a sanitizer glibc keeps old threads' stacks, each with some heap. Have it keep enough. */
+void holdings_cache_stacks(void);
 /* Wait until the process holds what it held, or fail the test, saying @when. */
 void holdings_expect(const struct holdings *before, const char *when);
 void holdings_print(const struct holdings *holdings, const char *label);

@@ -81,6 +81,7 @@ static int sweep_here(void (*scenario)(struct rig *r), const struct fault_plan *
 
 	/* The C library and rdma-core keep some of what they get on first use. */
 	run(scenario, plan, 0);
+	holdings_cache_stacks();
 	before = holdings_at_rest();
 	while (run(scenario, plan, nth + 1)) {
 		holdings_expect(&before, describe_run());

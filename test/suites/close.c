@@ -184,11 +184,13 @@ TEST(last_close_in_every_state_leaves_nothing)
 TEST(close_in_every_state_spares_the_traffic_of_other_ias)
 {
 	struct scene scene = { .peer = peer_start(be_the_peer) };
+	struct census before = census_at_rest();
 	struct pair others = pair_connect();
 	struct traffic traffic;
-	struct census before;
 
 	pair_ping(others);
+	if (before.threads)
+		await_threads(before.threads + 1);
 	before = census_take();
 	scene.s = side_open();
 	stage(&scene);

@@ -17,7 +17,7 @@ TEST(device_stays_for_its_last_user_and_no_longer)
 	pair_establish(p);
 	pair_ping(p);
 	side_close(p.server);
-	ck_assert_int_eq(census_take().threads, before.threads + 1);
+	await_threads(before.threads + 1);
 	side_close(p.client);
 	expect_census(before);
 }

@@ -10,6 +10,14 @@ struct census census_at_rest(void)
 	return census_take();
 }
 
+void await_threads(long count)
+{
+	const uint64_t since = now_us();
+
+	while (census_take().threads != count)
+		keep_waiting(since, "the number of threads to settle");
+}
+
 void expect_census_at(const char *file, int line, struct census want, bool wait)
 {
 	const uint64_t since = now_us();

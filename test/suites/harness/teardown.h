@@ -20,6 +20,8 @@ struct census census_at_rest(void);
 #define expect_census(want) expect_census_at(HERE, want, false)
 #define await_census(want) expect_census_at(HERE, want, true)
 void expect_census_at(const char *file, int line, struct census want, bool wait);
+/* A connect's worker may be joined after the connection is up. */
+void await_threads(long count);
 
 /*
  * The EVD already holds the completions of cookies 0 to @count - 1, in order, and no more. None
