@@ -68,11 +68,18 @@ static void exchange_on_each(struct side *s, const DAT_EP_HANDLE *eps, size_t si
 	}
 }
 
+/* Each end has half of the allowance, which larger pages would exceed by themselves. */
+static bool is_small(size_t resident_bytes)
+{
+	return getpagesize() != 4 * KIB || resident_bytes < 64 * KIB / 2;
+}
+
 static void hold_many(struct peer other, bool serve)
 {
 	static DAT_EP_HANDLE eps[CONNECTIONS];
 	struct side *s = deep_side(2 * LARGE);
 	const size_t before = resident();
+	uint64_t since;
 	size_t each;
 
 	for (int i = 0; i < CONNECTIONS; i++) {
@@ -86,13 +93,16 @@ static void hold_many(struct peer other, bool serve)
 	exchange_on_each(s, eps, LARGE);
 	ck_assert(is_filled(s->mem.bytes + LARGE, LARGE, 1));
 	meet(other);
-	expect_quiet(s);
+	since = now_us();
+	/* An event thread that is kept from running looks quiet too, before it has let memory go.
+	 */
+	do
+		expect_quiet(s);
+	while (!is_small((resident() - before) / CONNECTIONS) && now_us() - since < PATIENCE_US);
 	meet(other);
 	each = (resident() - before) / CONNECTIONS;
 	printf("an idle connection has %zu resident bytes at this end\n", each);
-	/* Each end has half of the allowance, which larger pages would exceed by themselves. */
-	if (getpagesize() == 4 * KIB)
-		ck_assert_uint_lt(each, 64 * KIB / 2);
+	ck_assert_msg(is_small(each), "an idle connection has %zu resident bytes", each);
 	exchange_on_each(s, eps, 8);
 	meet(other);
 	deep_close(s);
@@ -195,7 +205,7 @@ TEST_EACH(busy_pair_makes_no_system_call, 2)
 	struct end e;
 
 	parent_sends = _i;
-	e = end_start(stream_for_ever, KIB);
+	e = end_start_apart(stream_for_ever, KIB);
 	if (!start_counting()) {
 		peer_kill(e.peer);
 		deep_close(e.s);

@@ -16,32 +16,6 @@
 static int batches;
 static bool by_turns;
 
-static void run_on(const cpu_set_t *allowed, int nth)
-{
-	cpu_set_t one;
-	int cpu = 0;
-
-	for (nth %= CPU_COUNT(allowed); !CPU_ISSET(cpu, allowed) || nth--; cpu++)
-		;
-	CPU_ZERO(&one);
-	CPU_SET(cpu, &one);
-	ck_assert_int_eq(sched_setaffinity(0, sizeof(one), &one), 0);
-}
-
-/* To see a copy under way, this thread needs a processor apart from the peer and the event thread.
- */
-static struct end start_apart(void (*body)(struct peer parent), size_t size)
-{
-	cpu_set_t allowed;
-	struct end e;
-
-	ck_assert_int_eq(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
-	run_on(&allowed, getpid());
-	e = end_start(body, size);
-	run_on(&allowed, getpid() + 1);
-	return e;
-}
-
 struct piece {
 	size_t from, to, size;
 };
@@ -130,7 +104,7 @@ TEST_EACH(tail_of_a_write_lands_last_and_once, BY_TURNS + 1)
 	by_turns = _i == BY_TURNS;
 	use_path(by_turns ? DIRECT : _i);
 	batches = (_i == RING ? 200000 : 1000000) / BATCH;
-	e = start_apart(write_pieces, ARENA);
+	e = end_start_apart(write_pieces, ARENA);
 	fill(source, sizeof(source), 0);
 	for (int batch = 0; batch < batches; batch++) {
 		struct piece piece = { 0 };
@@ -281,7 +255,7 @@ TEST_EACH(nothing_lands_after_lmr_free, 10 * PATHS)
 
 	use_path(_i % PATHS);
 	log_capture();
-	e = start_apart(write_until_refused, MIB);
+	e = end_start_apart(write_until_refused, MIB);
 	free_under_way(&e.s->mem, 1 + _i);
 	peer_join(e.peer);
 	ck_assert(is_zero(e.s->mem.bytes, MIB));

@@ -159,6 +159,30 @@ struct end end_start(void (*body)(struct peer parent), size_t size)
 	return e;
 }
 
+void run_on(const cpu_set_t *allowed, int nth)
+{
+	cpu_set_t one;
+	int cpu = 0;
+
+	for (nth %= CPU_COUNT(allowed); !CPU_ISSET(cpu, allowed) || nth--; cpu++)
+		;
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	ck_assert_int_eq(sched_setaffinity(0, sizeof(one), &one), 0);
+}
+
+struct end end_start_apart(void (*body)(struct peer parent), size_t size)
+{
+	cpu_set_t allowed;
+	struct end e;
+
+	ck_assert_int_eq(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	run_on(&allowed, getpid());
+	e = end_start(body, size);
+	run_on(&allowed, getpid() + 1);
+	return e;
+}
+
 struct end end_join(struct peer parent, size_t size)
 {
 	struct end e = { .s = deep_side(size), .peer = parent };

@@ -3,6 +3,8 @@
 #ifndef TEST_SHM_SUPPORT_H
 #define TEST_SHM_SUPPORT_H
 
+#include <sched.h>
+
 #include "harness.h"
 
 #define DEPTH 64 /* of the work queues of an end */
@@ -24,6 +26,9 @@ void random_bytes(uint64_t *state, void *bytes, size_t size);
 void spin(unsigned int *turns, const char *what);
 /* Spin, with no DAT call, until the byte is not zero. */
 void watch_byte(const unsigned char *byte);
+
+/* Pin this thread to the nth of the processors, counting round. */
+void run_on(const cpu_set_t *allowed, int nth);
 
 /* Keep this process's stderr from now on. Counting the lines that hold @text forgets them all. */
 void log_capture(void);
@@ -49,6 +54,8 @@ void deep_close(struct side *s);
 void expect_service(struct pair p);
 /* Run @body in a child, which calls end_join(), and connect to it. */
 struct end end_start(void (*body)(struct peer parent), size_t size);
+/* The same, with this thread on a processor apart from the peer and the event thread. */
+struct end end_start_apart(void (*body)(struct peer parent), size_t size);
 struct end end_join(struct peer parent, size_t size);
 DAT_RMR_TRIPLET far_at(const struct end *e, size_t offset, size_t size);
 /* Return once both processes have called it. */
