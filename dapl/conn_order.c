@@ -4,8 +4,8 @@
  * made before it came are confirmed.
  *
  * A client that makes several connections and then ends one expects its server to see that order,
- * and dtestcm fails otherwise. No manager keeps it: each connection has a socket of its own, or a
- * work item in the kernel, or a datagram that can be lost.
+ * and dtestcm fails otherwise. No manager keeps it: each connection has a socket of its own, a
+ * work item in the kernel, or datagrams that the network may reorder.
  */
 #include "dapl/conn.h"
 

@@ -167,28 +167,52 @@ TEST(a_thousand_eps_connect_a_hundred_at_a_time)
 	pair_close(p);
 }
 
-/* Each side posts its first receive once it hears of the connection, and one of them sends at once.
+/*
+ * iWARP gives a late receive 250 ms. If the machine has held the test up for most of that, there is
+ * no promise left to test, and the pair is closed for another try.
  */
+static bool overran_grace(struct pair p, uint64_t since)
+{
+	if (!transport_is(p.client, "iWARP") || now_us() - since < 200000)
+		return false;
+	pair_close(p);
+	return true;
+}
+
+/* Each side posts its first receive once it hears of the connection, and one sends at once. */
 TEST_EACH(first_receive_may_follow_established, 2)
 {
-	struct pair p = pair_connect();
-	struct side *early = _i ? p.server : p.client, *late = _i ? p.client : p.server;
+	const uint64_t began = now_us();
+	struct side *early, *late;
+	uint64_t since;
+	struct pair p;
 
-	fill(early->mem.bytes, 64, 1);
-	OK(post_recv(early, 64, 64, 1));
-	OK(post_send(early, 0, 64, 2));
-	OK(post_recv(late, 0, 64, 3));
+	do {
+		DAT_CR_HANDLE cr;
+
+		keep_waiting(began, "a try that is not held up");
+		p = pair_open();
+		early = _i ? p.server : p.client;
+		late = _i ? p.client : p.server;
+		fill(early->mem.bytes, 64, 1);
+		cr = pair_request(p);
+		since = now_us();
+		pair_accept(p, cr);
+		OK(post_recv(early, 64, 64, 1));
+		OK(post_send(early, 0, 64, 2));
+		OK(post_recv(late, 0, 64, 3));
+	} while (overran_grace(p, since));
 	expect_done(late->recv_evd, 3);
 	expect_done(early->request_evd, 2);
 	ck_assert(is_filled(late->mem.bytes, 64, 1));
 	pair_close(p);
 }
 
-/* Open MPI posts one receive for the peer's address, and the rest only when that has come. */
-TEST(receives_may_follow_a_greeting)
+/* Returns the time at which the first side began to answer. */
+static uint64_t greet_and_answer(struct pair p)
 {
-	struct pair p = pair_connect();
-	struct side *sides[] = { p.client, p.server };
+	const struct side *sides[] = { p.client, p.server };
+	uint64_t since;
 
 	for (int i = 0; i < 2; i++)
 		OK(post_recv(sides[i], 0, 8, 0));
@@ -196,12 +220,26 @@ TEST(receives_may_follow_a_greeting)
 		OK(post_send(sides[i], 64, 8, 0));
 	for (int i = 0; i < 2; i++)
 		expect_done(sides[i]->recv_evd, 0);
+	since = now_us();
 	for (int i = 0; i < 2; i++) {
 		OK(post_recv(sides[i], 8, 8, 1));
 		OK(post_recv(sides[i], 16, 8, 2));
 		OK(post_send(sides[i], 64, 8, 1));
 	}
-	for (int i = 0; i < 2; i++)
-		expect_done(sides[i]->recv_evd, 1);
+	return since;
+}
+
+/* Open MPI posts one receive for the peer's address, and the rest only when that has come. */
+TEST(receives_may_follow_a_greeting)
+{
+	const uint64_t began = now_us();
+	struct pair p;
+
+	do {
+		keep_waiting(began, "a try that is not held up");
+		p = pair_connect();
+	} while (overran_grace(p, greet_and_answer(p)));
+	expect_done(p.client->recv_evd, 1);
+	expect_done(p.server->recv_evd, 1);
 	pair_close(p);
 }

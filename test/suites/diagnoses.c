@@ -168,6 +168,7 @@ static void connect_to_nobody_and_lose_the_port(struct scratch_link *links)
 	const struct report *report;
 	pid_t removal;
 
+	link_prolong_arp(&links[0]);
 	memcpy(&to.address, &nobody, sizeof(nobody));
 	ep_dial(s->ep, to, DAT_TIMEOUT_INFINITE);
 	datstat_until(getpid(), manager_is(s, "SCM") ? "waits for the TCP connection" :

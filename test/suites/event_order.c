@@ -5,6 +5,8 @@
  */
 #include "harness.h"
 
+#define HOLD_US 250000
+
 /* Has one connection, and accepts another when it is told to. */
 static struct side *accept_second(struct peer parent)
 {
@@ -53,12 +55,32 @@ static void finish(struct peer server, struct peer second)
 	peer_join(second);
 }
 
+/* Returns whether the accept was the first. */
+static bool expect_both(const struct side *s, uint64_t *first_time)
+{
+	DAT_EVENT event;
+	DAT_COUNT nmore;
+
+	OK(dat_evd_wait(s->conn_evd, PATIENCE_US, 1, &event, &nmore));
+	*first_time = now_us();
+	if (event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED) {
+		expect_event(s->conn_evd, DAT_CONNECTION_EVENT_DISCONNECTED);
+		return true;
+	}
+	ck_assert_int_eq(event.event_number, DAT_CONNECTION_EVENT_DISCONNECTED);
+	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
+	return false;
+}
+
+/* A software device may itself be held up with the confirmation, for longer than we wait for it. */
 static void expect_the_accept_first(struct peer parent)
 {
 	struct side *s = accept_second(parent);
+	const bool by_socket = transport_is(s, "shm") || manager_is(s, "SCM");
+	uint64_t thawed, first_time;
 
-	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
-	expect_event(s->conn_evd, DAT_CONNECTION_EVENT_DISCONNECTED);
+	peer_hear(parent, &thawed, sizeof(thawed));
+	ck_assert(expect_both(s, &first_time) || (!by_socket && first_time - thawed >= HOLD_US));
 	side_close(s);
 }
 
@@ -68,12 +90,15 @@ TEST(accept_is_reported_before_a_disconnect_that_overtakes_its_confirmation)
 	const struct peer server = peer_start(expect_the_accept_first);
 	const struct peer second = peer_start(join_late);
 	struct side *first = stall_second_accept(server, second);
+	uint64_t now;
 
 	peer_freeze(server);
 	OK(dat_ep_disconnect(first->ep, DAT_CLOSE_ABRUPT_FLAG));
 	side_close(first);
 	peer_thaw(second);
 	peer_await(second);
+	now = now_us();
+	peer_tell(server, &now, sizeof(now));
 	peer_thaw(server);
 	finish(server, second);
 }
@@ -83,19 +108,11 @@ static void expect_both_in_any_order(struct peer parent)
 {
 	struct side *s = accept_second(parent);
 	const uint64_t since = now_us();
-	DAT_EVENT event;
-	DAT_COUNT nmore;
 
 	while (ep_state(s->ep) != DAT_EP_STATE_DISCONNECTED)
 		keep_waiting(since, "the disconnect");
 	peer_signal(parent);
-	OK(dat_evd_wait(s->conn_evd, PATIENCE_US, 1, &event, &nmore));
-	if (event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED) {
-		expect_event(s->conn_evd, DAT_CONNECTION_EVENT_DISCONNECTED);
-	} else {
-		ck_assert_int_eq(event.event_number, DAT_CONNECTION_EVENT_DISCONNECTED);
-		expect_event(s->conn_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
-	}
+	expect_both(s, &(uint64_t){ 0 });
 	peer_await(parent);
 	side_close(s);
 }

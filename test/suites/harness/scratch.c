@@ -115,6 +115,12 @@ pid_t link_remove_device(const struct scratch_link *link)
 	return start_batch("rdma", "link delete %s\n", link->name);
 }
 
+void link_prolong_arp(const struct scratch_link *link)
+{
+	command_finish(start_batch("ip", "ntable change name arp_cache dev %s mcast_probes 60\n",
+				   link->name));
+}
+
 struct sockaddr_in link_silent_host(const struct scratch_link *link, bool resolves)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET };

@@ -96,6 +96,8 @@ void link_add_device(const struct scratch_link *link);
 pid_t link_remove_device(const struct scratch_link *link);
 /* An address on the link that no host has. With @resolves, ARP seems to find one all the same. */
 struct sockaddr_in link_silent_host(const struct scratch_link *link, bool resolves);
+/* ARP gives up after 3 s. Have it go on for longer than a test waits. */
+void link_prolong_arp(const struct scratch_link *link);
 void command_finish(pid_t pid);
 
 #endif
