@@ -88,7 +88,9 @@ struct shm_sender {
 	struct shm_progress direct; /* or else how much of it is copied directly */
 	uint32_t bulk_head;
 	uint32_t bulk_tail;
-	uint32_t pulls; /* slots in the ring that may have to be sent again */
+	uint32_t received_at_warm; /* the peer's slots that we had consumed at the last
+				      shm_warm_bulk() */
+	uint32_t pulls;		   /* slots in the ring that may have to be sent again */
 	uint32_t fetches;
 	bool needs_ack;
 	bool halted; /* not yet established, failed or stopped */

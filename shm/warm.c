@@ -30,11 +30,17 @@ void shm_warm_slots(struct shm_qp *qp, uint32_t size)
 	}
 }
 
+/* The wait for the peer's answer hides these stores. In a stream they would only double the work.
+ */
 void shm_warm_bulk(struct shm_qp *qp, uint32_t size)
 {
+	const uint32_t received = (uint32_t)dapl_load(&qp->rx.ring->ack);
 	struct shm_sender *tx = &qp->tx;
 	uint32_t start;
 
+	if (received == tx->received_at_warm)
+		return;
+	tx->received_at_warm = received;
 	size = roundup(size, (uint32_t)SHM_CACHE_LINE);
 	/* If the receiver has kept up, it will have emptied the area by the next post. */
 	if (shm_bulk_may_restart(tx, size) && tx->head - tx->tail <= SHM_RESIDENT_BULK / size + 1)
