@@ -112,11 +112,15 @@ osu() { # osu_latency|osu_bw dat|own
 		-n 1 taskset -c "$server_cpu" "$program" </dev/null | awk '/^[0-9]/ && NF == 2'
 }
 
+# With its default of 64, a window of 64 messages makes MVAPICH2 send all later ones by rendezvous.
+with_deep_queue() { MV2_DEFAULT_MAX_SEND_WQE=256 "$@"; } # COMMAND...
+
 part_mpi() {
 	use_adapter built-in
 	in_rounds "$(full_or_quick 11 1)" \
 		"mpi-ping/dat osu osu_latency dat" "mpi-ping/own osu osu_latency own" \
-		"mpi-stream/dat osu osu_bw dat" "mpi-stream/own osu osu_bw own"
+		"mpi-stream/dat osu osu_bw dat" "mpi-stream/own osu osu_bw own" \
+		"mpi-stream/deep with_deep_queue osu osu_bw dat"
 }
 
 # Prints the whole run's microseconds for each transfer: a median would hide the stalls.
