@@ -7,8 +7,7 @@
 
 DAT_RETURN dat_ep_disconnect(DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags)
 {
-	DAT_RETURN (*const next)
-	(DAT_EP_HANDLE, DAT_CLOSE_FLAGS) = dlsym(RTLD_NEXT, "dat_ep_disconnect");
+	__typeof__(dat_ep_disconnect) *const next = dlsym(RTLD_NEXT, "dat_ep_disconnect");
 
 	while (getchar() != EOF)
 		;
