@@ -38,6 +38,7 @@ static DAT_EVENT await_event(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number)
 	DAT_COUNT more;
 
 	OK(dat_evd_wait(evd, DAT_TIMEOUT_INFINITE, 1, &event, &more));
+	ck_assert_ptr_eq(event.evd_handle, evd);
 	ck_assert_int_eq(event.event_number, number);
 	return event;
 }
