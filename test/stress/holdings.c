@@ -25,17 +25,12 @@ static const char *const names[HOLDINGS] = {
 	[HOLDS_RDMA] = "RDMA resources",
 };
 
-/* glibc counts what it caches as in use, and reads these settings only as a program starts. */
 __attribute__((constructor)) static void restart_without_caches(int argc, char **argv)
 {
-	static const char tunables[] = "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:"
-				       "glibc.pthread.stack_cache_size=0";
-	const char *now = getenv("GLIBC_TUNABLES");
-
 	(void)argc;
-	if (SANITIZED || (now && !strcmp(now, tunables)))
+	if (SANITIZED || heap_is_uncached())
 		return;
-	setenv("GLIBC_TUNABLES", tunables, 1);
+	setenv("GLIBC_TUNABLES", HEAP_UNCACHED, 1);
 	execv("/proc/self/exe", argv);
 	perror("cannot restart");
 	exit(2);

@@ -27,6 +27,7 @@ test_libharness_la_SOURCES = \
 	test/suites/harness/side.c \
 	test/suites/harness/teardown.h \
 	test/suites/harness/traffic.c \
+	test/suites/harness/uncached.c \
 	test/suites/harness/waiter.c
 
 check_PROGRAMS += test/dapl-test

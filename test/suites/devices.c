@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The last user lets go of a device, and resolving an address has its limits. */
 #include <libgen.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -43,14 +42,12 @@ TEST(cycles_of_dlopen_use_and_dlclose_stay_flat)
 	char self[PATH_MAX] = "", program[PATH_MAX], library[PATH_MAX];
 	char *const argv[] = { program, library, test_ia_name(), "10", NULL };
 	const char *directory;
-	pid_t pid;
 
 	ck_assert_int_gt(readlink("/proc/self/exe", self, sizeof(self) - 1), 0);
 	directory = dirname(self);
 	snprintf(program, sizeof(program), "%s/unload/unload", directory);
 	snprintf(library, sizeof(library), "%s/../.libs/libdat2.so.2", directory);
-	ck_assert_int_eq(posix_spawn(&pid, program, NULL, NULL, argv, environ), 0);
-	command_finish(pid);
+	run_uncached(argv);
 }
 
 static void connect_to(const struct side *s, struct sockaddr_in *host, DAT_TIMEOUT timeout)

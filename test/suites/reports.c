@@ -83,10 +83,13 @@ static void open_and_close(int times)
 
 TEST(a_hundred_opens_and_closes_stay_flat)
 {
-	const struct census before = census_at_rest();
 	const int cycles = 100 - HEAP_WARM_UP;
+	struct census before;
 	size_t heap;
 
+	if (rerun_uncached())
+		return;
+	before = census_at_rest();
 	open_and_close(HEAP_WARM_UP);
 	heap = heap_in_use();
 	open_and_close(cycles);

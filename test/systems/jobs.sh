@@ -44,6 +44,9 @@ provider_suites() { "${emulator[@]}" "$build/test/dapl-test"; }
 emulated() { # COMMAND...
 	local tag reason
 	export CK_EXCLUDE_TAGS='' DAPL_TEST_EMULATED=1
+	# A test cannot start itself anew there, so all run as one that measures the heap would.
+	GLIBC_TUNABLES=$(grep -o 'glibc\.malloc[^"]*' "$top/test/suites/harness/census.h")
+	export GLIBC_TUNABLES
 	while read -r tag reason; do
 		CK_EXCLUDE_TAGS+=" $tag"
 		echo "skipped $tag: qemu-user $reason"

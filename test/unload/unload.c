@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Load libdat2 privately, send a message through an adapter, and unload it, over and over. Fails
- * if descriptors, threads, mappings, pinned pages or the heap grow.
+ * if descriptors, threads, mappings, pinned pages or the heap grow. Run it with HEAP_UNCACHED.
  */
 #include <dlfcn.h>
 #include <err.h>

@@ -101,6 +101,13 @@ struct census_text census_format(struct census census)
 	return out;
 }
 
+bool heap_is_uncached(void)
+{
+	const char *tunables = getenv("GLIBC_TUNABLES");
+
+	return tunables && !strcmp(tunables, HEAP_UNCACHED);
+}
+
 size_t heap_in_use(void)
 {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

@@ -21,7 +21,15 @@ struct census census_take(void);
 bool census_equal(struct census a, struct census b);
 struct census_text census_format(struct census census);
 
-/* Bytes allocated. Take a first reading only after HEAP_WARM_UP cycles have filled the caches. */
+/*
+ * glibc counts the chunks, arenas and stacks that it caches as in use, and no number of cycles is
+ * sure to fill its caches. This value of GLIBC_TUNABLES turns them off as a program starts.
+ */
+#define HEAP_UNCACHED \
+	"glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0"
+bool heap_is_uncached(void);
+
+/* Bytes allocated. Take a first reading after HEAP_WARM_UP cycles: some things are made once. */
 size_t heap_in_use(void);
 #define HEAP_WARM_UP 10
 /* A leak costs at least this much each time: half of malloc's smallest chunk. */

@@ -65,6 +65,13 @@ void output_release(struct output *out);
 /* How many lines of it hold @words. */
 int output_count(const struct output *out, const char *words);
 
+/* A process whose heap can be measured (uncached.c). */
+
+/* Run a program with HEAP_UNCACHED. If it fails, so does the test, with what it printed. */
+void run_uncached(char *const argv[]);
+/* Run this test anew in such a process, and return true. In that process, return false. */
+bool rerun_uncached(void);
+
 /* A dat.conf, and devices, of the test's own (scratch.c). Use these before opening an IA. */
 
 struct adapter_facts {
