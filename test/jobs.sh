@@ -46,7 +46,7 @@ job_table() {
 		count-rxe     guest3  valgrind  count_instructions rxe
 		provider-siw  small1  stock  stock siw our-provider our-provider
 		faults-rxe    small1  check  on_adapter rxe short_faults
-		registry-siw  guest4  stock  peer_to_peer stock siw our-registry our-registry
+		registry-siw  guest4  stock  meeting_from_loopback peer_to_peer stock siw our-registry our-registry
 		server-rxe    guest4  stock  stock rxe our-registry ours
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
@@ -258,6 +258,17 @@ peer_to_peer() { # COMMAND...
 	"$@"
 	status=$?
 	echo 0 >"$setting" && return "$status"
+}
+
+# The kernel may choose a source port for siw that TCP has, and Debian's provider then fails the
+# connect. So the TCP connection on which the stock clients first meet comes from another address.
+meeting_from_loopback() { # COMMAND...
+	ip -batch - <<-ROUTES && "$@"
+		route add local $(address_of iwarp0) dev lo src 127.0.0.1 table 100
+		rule add pref 1 ipproto tcp dport 15828 table 100
+		rule add pref 2 table local
+		rule del pref 0
+	ROUTES
 }
 
 suites() { # ADAPTER
