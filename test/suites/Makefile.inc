@@ -19,6 +19,7 @@ test_libharness_la_SOURCES = \
 	test/suites/harness/output.c \
 	test/suites/harness/pair.c \
 	test/suites/harness/peer.c \
+	test/suites/harness/rerun.c \
 	test/suites/harness/runner.c \
 	test/suites/harness/runner.h \
 	test/suites/harness/scratch.c \
@@ -27,7 +28,6 @@ test_libharness_la_SOURCES = \
 	test/suites/harness/side.c \
 	test/suites/harness/teardown.h \
 	test/suites/harness/traffic.c \
-	test/suites/harness/uncached.c \
 	test/suites/harness/waiter.c
 
 check_PROGRAMS += test/dapl-test

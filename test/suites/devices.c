@@ -47,7 +47,8 @@ TEST(cycles_of_dlopen_use_and_dlclose_stay_flat)
 	directory = dirname(self);
 	snprintf(program, sizeof(program), "%s/unload/unload", directory);
 	snprintf(library, sizeof(library), "%s/../.libs/libdat2.so.2", directory);
-	run_uncached(argv);
+	setenv("GLIBC_TUNABLES", HEAP_UNCACHED, 1);
+	run_program(program, argv);
 }
 
 static void connect_to(const struct side *s, struct sockaddr_in *host, DAT_TIMEOUT timeout)

@@ -13,10 +13,9 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "teardown.h"
 
 /* Set in the new process: the device that the line must lead to, and the address, if it is known.
  */
@@ -55,11 +54,10 @@ static const char *provider_library(void)
 
 static void run_again(const char *name, const char *number, const char *device, const char *address)
 {
-	int conf = memfd_create("dat.conf", 0), log = memfd_create("log", 0), status = 0;
-	char path[32], output[1024] = "";
-	pid_t pid;
+	const int conf = memfd_create("dat.conf", 0);
+	char path[32], what[256];
 
-	ck_assert(conf >= 0 && log >= 0);
+	ck_assert_int_ge(conf, 0);
 	dprintf(conf, "named u2.0 nonthreadsafe default %s dapl.2.0 \"%s %s\" \"\"\n",
 		provider_library(), name, number);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", conf);
@@ -67,19 +65,8 @@ static void run_again(const char *name, const char *number, const char *device, 
 	setenv("DAPL_TEST_IA", "named", 1);
 	setenv(WANT_DEVICE, device, 1);
 	setenv(WANT_ADDRESS, address, 1);
-	setenv("CK_RUN_CASE", tcase_name(), 1);
-	setenv("CK_VERBOSITY", "normal", 1);
-
-	pid = fork();
-	if (!pid) {
-		dup2(log, STDOUT_FILENO);
-		execl("/proc/self/exe", "dapl-test", NULL);
-		_exit(127);
-	}
-	ck_assert_int_eq(waitpid(pid, &status, 0), pid);
-	ck_assert_int_ge(pread(log, output, sizeof(output) - 1, 0), 0);
-	ck_assert_msg(!status, "with \"%s %s\": %s", name, number, output);
-	close(log);
+	snprintf(what, sizeof(what), "with \"%s %s\"", name, number);
+	rerun_test(what);
 	close(conf);
 }
 

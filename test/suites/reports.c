@@ -87,8 +87,11 @@ TEST(a_hundred_opens_and_closes_stay_flat)
 	struct census before;
 	size_t heap;
 
-	if (rerun_uncached())
+	if (!heap_is_uncached()) {
+		setenv("GLIBC_TUNABLES", HEAP_UNCACHED, 1);
+		rerun_test("with glibc's caches off");
 		return;
+	}
 	before = census_at_rest();
 	open_and_close(HEAP_WARM_UP);
 	heap = heap_in_use();

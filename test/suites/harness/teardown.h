@@ -65,12 +65,11 @@ void output_release(struct output *out);
 /* How many lines of it hold @words. */
 int output_count(const struct output *out, const char *words);
 
-/* A process whose heap can be measured (uncached.c). */
+/* A new process (rerun.c). If it fails, so does the test, with @what and what it printed. */
 
-/* Run a program with HEAP_UNCACHED. If it fails, so does the test, with what it printed. */
-void run_uncached(char *const argv[]);
-/* Run this test anew in such a process, and return true. In that process, return false. */
-bool rerun_uncached(void);
+void run_program(const char *what, char *const argv[]);
+/* Run this test alone, in the environment as it now is. */
+void rerun_test(const char *what);
 
 /* A dat.conf, and devices, of the test's own (scratch.c). Use these before opening an IA. */
 
