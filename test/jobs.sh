@@ -7,6 +7,7 @@
 #   hostN    natively, for jobs that keep a core busy, such as those that call use_build
 #   guestN   in one boot of a guest with two processors
 #   smallN   the same with one, which costs less: a polling client cannot spin on a second core
+#   preempt  in a guest with two, whose kernel preempts its own threads
 #   pair     natively, for a job that boots two guests of its own. It counts as two places
 #
 # The suites may take links down, which rxe does not survive, so nothing follows them in a boot.
@@ -75,6 +76,10 @@ job_table() {
 		suites-ucm    guest10  check  manager_suites ucm
 		stock-scm     guest8  check,stock  stock_on_manager scm
 		stock-ucm     guest8  check,stock  stock_on_manager ucm
+		preempted-rxe  preempt  check  preempted rxe
+		preempted-siw  preempt  check  preempted siw
+		preempted-scm  preempt  check  preempted scm
+		preempted-ucm  preempt  check  preempted ucm
 		faults-scm    small2  check  manager_stress scm
 		faults-ucm    small2  check  manager_stress ucm
 	TABLE
@@ -85,7 +90,7 @@ job_rows() {
 	if [ -z "${DAPL_TEST_DEVICE:-}" ]; then
 		job_table | awk '$1 != "#"'
 	else
-		job_table | awk '$1 != "#" && $1 !~ /^profile-|-(siw|scm|ucm|guest)$/ && $2 != "pair" {
+		job_table | awk '$1 != "#" && $1 !~ /^(profile|preempted)-|-(siw|scm|ucm|guest)$/ && $2 != "pair" {
 			if (sub(/-rxe$/, "-device", $1)) { $2 = "host"; $3 = $3 ",device" }
 			sub(/ rxe/, " device")
 			print
@@ -291,6 +296,8 @@ suites() { # ADAPTER
 	fi
 	"$program"
 }
+
+preempted() { only=preempted suites "$1"; } # ADAPTER
 
 packaging() { "$top/test/packages/$1" "$build"; } # SCRIPT
 

@@ -2,25 +2,24 @@
 /* A consumer that overtakes a software device, whose kernel thread is preempted in mid-transfer. */
 #include <fcntl.h>
 #include <sched.h>
-#include <stdio.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
 #include "harness.h"
-
-#define DEBUGFS "/sys/kernel/debug"
 
 enum {
 	CONNECTIONS = 4, /* siw shares them out among its threads, one for each processor */
 	READ_BYTES = 256,
 };
 
-static void set_preemption(const char *model)
+/* Debian's kernel can change its model as it runs, but under QEMU that now and then crashes it. */
+static bool preempts_kernel_threads(void)
 {
-	const int fd = open(DEBUGFS "/sched/preempt", O_WRONLY | O_CLOEXEC);
+	const int fd = open("/proc/cmdline", O_RDONLY | O_CLOEXEC);
+	char line[1024] = "";
 
-	ck_assert_int_gt(dprintf(fd, "%s", model), 0);
+	ck_assert_int_gt(read(fd, line, sizeof(line) - 1), 0);
 	close(fd);
+	return strstr(line, "preempt=full");
 }
 
 static int processor;
@@ -50,16 +49,8 @@ TEST(disconnect_straight_after_a_read_does_not_break_its_target)
 {
 	if (!in_guest())
 		SKIP("only a guest's scheduler may be changed");
-	mount("debugfs", DEBUGFS, "debugfs", 0, NULL);
-	for (processor = 0; processor < sysconf(_SC_NPROCESSORS_ONLN); processor++) {
-		struct peer child;
-		char byte;
-
-		set_preemption("full");
-		child = peer_start(read_and_leave);
-		/* The child's end of the socket closes when it exits, whatever its verdict. */
-		ck_assert_int_eq(read(child.fd, &byte, 1), 0);
-		set_preemption("voluntary");
-		peer_join(child);
-	}
+	if (!preempts_kernel_threads())
+		SKIP("the guest was not booted with preempt=full");
+	for (processor = 0; processor < sysconf(_SC_NPROCESSORS_ONLN); processor++)
+		peer_join(peer_start(read_and_leave));
 }
