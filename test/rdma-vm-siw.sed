@@ -23,3 +23,11 @@ s/^const bool peer_to_peer;/bool peer_to_peer;\nmodule_param(peer_to_peer, bool,
 /^void siw_mr_drop_mem(/,/^}/ {
 	s/^\tsiw_mem_put(mem);/\tif (kref_read(\&mem->ref) > 1)\n\t\tsynchronize_rcu_expedited();\n&/
 }
+
+# One thread at a time sends for a QP. When the socket fills, an acknowledgement can start siw's own
+# thread before the one that posted has left, and the two then garble the stream.
+s/^\tspinlock_t sq_lock;/&\n\tstruct mutex tx_lock;/
+s/^\tspin_lock_init(&qp->sq_lock);/&\n\tmutex_init(\&qp->tx_lock);/
+/^int siw_qp_sq_process(/,/^}/ {
+	s/^next_wqe:/\tguard(mutex)(\&qp->tx_lock);\n\tif (wqe->wr_status == SIW_WR_IDLE)\n\t\treturn 0;\n&/
+}
