@@ -242,6 +242,12 @@ stock() { # ADAPTER CLIENT_MIX SERVER_MIX
 		export LATE_DISCONNECT=$scratch/late-disconnect.so
 		ln -sf "$build/test/.libs/liblate-disconnect.so" "$LATE_DISCONNECT"
 	fi
+	# dapltest's server leaves the moment that it is told to. That news can overtake rxe's
+	# acknowledgement, and dapl 2.1 then fails the send that told it. So that one goes through ours.
+	if [[ $2 = our-registry || $2 = debian ]]; then
+		export QUIT_ENV=LD_LIBRARY_PATH=$scratch/ours
+		ln -sfn "$build/mix/ours" "$scratch/ours"
+	fi
 	LD_LIBRARY_PATH=$client SERVER_ENV=LD_LIBRARY_PATH=$scratch/server \
 		CLIENT_LOADS=$client/libdat2.so.2:$client/$provider \
 		SERVER_LOADS=$server/libdat2.so.2:$server/$provider \

@@ -57,13 +57,7 @@ stock_on_manager() { # scm|ucm
 
 stock_alone() { stock "$manager" ours ours; }
 stock_as_client() { lend_lids && DAPL_TEST_PROMPT=1 stock "$manager" ours our-registry; }
-
-# dapltest's server leaves the moment that it is told to. On rxe, TCP can bring that news before the
-# acknowledgement, and dapl 2.1 then fails the send that told it. So that one goes through ours.
-stock_as_server() {
-	lend_lids && DAPL_TEST_PROMPT=1 QUIT_ENV=LD_LIBRARY_PATH=$scratch/server \
-		stock "$manager" our-registry ours
-}
+stock_as_server() { lend_lids && DAPL_TEST_PROMPT=1 stock "$manager" our-registry ours; }
 
 managers() {
 	local manager
