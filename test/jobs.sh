@@ -8,11 +8,13 @@
 #   guestN   in one boot of a guest with two processors
 #   smallN   the same with one, which costs less: a polling client cannot spin on a second core
 #   preempt  in a guest with two, whose kernel preempts its own threads
-#   pair     natively, for a job that boots two guests of its own. It counts as two places
+#   alone    in a guest with two, and nothing beside it
+#   pair     natively, for a job that boots two guests of its own, and likewise alone
 #
 # The suites may take links down, which rxe does not survive, so nothing follows them in a boot.
-# Debian's provider has failed on one processor, so its jobs get two. It runs under our registry,
-# because Debian's unloads it while its thread still runs, and that now and then crashes.
+# Debian's provider has races of its own, which it loses when it has one processor, or when a busy
+# host holds one of two up. So its jobs run alone. It runs under our registry, because Debian's
+# unloads it while its thread still runs, and that now and then crashes.
 # The stock clients have fixed ports, so all of their native jobs share a place.
 #
 # NEEDS lists need_* functions. COMMAND ends its output with "N passed, N failed[, N skipped]",
@@ -32,7 +34,6 @@ job_table() {
 		package-git   host    git,stock  packaging clone
 		package-rpm   host    rpm,stock  packaging rpm
 		package-deb   host    deb,stock  packaging deb
-		cable         pair    check,stock  cable
 		asan-shm      host1   check,asan  sanitized asan built-in all_suites faults race ring_race
 		tsan-shm      host1   check,tsan  sanitized tsan built-in tsan_suites race ring_race
 		scaling-shm   host1   check,counted  scaling built-in
@@ -41,14 +42,10 @@ job_table() {
 		ports-guest   small1  stock  found_ports
 		provider-rxe  small1  stock  stock rxe our-provider our-provider
 		managers-guest  guest3  check  managers
-		registry-rxe  guest3  stock  stock rxe our-registry our-registry
-		client-rxe    guest3  stock  stock rxe ours our-registry
 		v1-rxe        guest3  check  v1_suites rxe
 		count-rxe     guest3  valgrind  count_instructions rxe
 		provider-siw  small1  stock  stock siw our-provider our-provider
 		faults-rxe    small1  check  on_adapter rxe short_faults
-		registry-siw  guest4  stock  meeting_from_loopback peer_to_peer stock siw our-registry our-registry
-		server-rxe    guest4  stock  stock rxe our-registry ours
 		stock-siw     guest2  stock  stock siw ours ours
 		suites-siw    guest2  check  suites siw
 		glibc2.17-shm  host7  conda  on_system glibc2.17 registry_suite shm_suites provider_suites
@@ -73,15 +70,20 @@ job_table() {
 		tsan-rxe      guest5  check,tsan  sanitized tsan rxe short_race
 		tsan-siw      guest5  check,tsan  sanitized tsan siw short_race
 		suites-scm    guest7  check  manager_suites scm
-		suites-ucm    guest10  check  manager_suites ucm
-		stock-scm     guest8  check,stock  stock_on_manager scm
-		stock-ucm     guest8  check,stock  stock_on_manager ucm
+		suites-ucm    guest4  check  manager_suites ucm
 		preempted-rxe  preempt  check  preempted rxe
 		preempted-siw  preempt  check  preempted siw
 		preempted-scm  preempt  check  preempted scm
 		preempted-ucm  preempt  check  preempted ucm
 		faults-scm    small2  check  manager_stress scm
 		faults-ucm    small2  check  manager_stress ucm
+		cable         pair    check,stock  cable
+		stock-scm     alone   check,stock  stock_on_manager scm
+		stock-ucm     alone   check,stock  stock_on_manager ucm
+		client-rxe    alone   stock  stock rxe ours our-registry
+		server-rxe    alone   stock  stock rxe our-registry ours
+		registry-rxe  alone   stock  stock rxe our-registry our-registry
+		registry-siw  alone   stock  meeting_from_loopback peer_to_peer stock siw our-registry our-registry
 	TABLE
 }
 
