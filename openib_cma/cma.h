@@ -46,6 +46,7 @@ struct cma_first_send {
 	struct dapl_send_gate gate;
 	uint64_t established;
 	bool had_receives;
+	unsigned int stretch; /* of its waits, if it had none */
 };
 
 struct cma_id {

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* On iWARP, keep the first requests of a connection back until the peer can take them. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
 #include "openib_cma/cma.h"
 
 /*
@@ -11,6 +16,12 @@
 #define GRACE_IF_READY (20 * DAPL_MSEC)	   /* it had receives before it was connected */
 #define GRACE_IF_UNKNOWN (100 * DAPL_MSEC) /* it has none */
 #define GRACE_IF_LATE (250 * DAPL_MSEC)	   /* it posted its first afterwards */
+
+/* The last two suit this many running threads for each processor. With more, they are stretched. */
+enum {
+	THREADS_PER_PROCESSOR = 2,
+	MAX_STRETCH = 8
+};
 
 /*
  * A driver on the kernel's TCP takes its socket over only once the reply is sent or read. Data that
@@ -31,11 +42,34 @@ static bool peer_is_receiving(const struct cma_id *id, uint64_t age)
 	       (age >= REPLY_LIMIT || !cma_peer_is_local(id) || !cma_tcp_peer_has_unread(id));
 }
 
+/* The load averages would not yet show a job that has just started. */
+static unsigned int running_threads(void)
+{
+	FILE *file = fopen("/proc/loadavg", "re");
+	char count[10];
+	bool found;
+
+	if (!file)
+		return 0;
+	found = fscanf(file, "%*s %*s %*s %9[0-9]", count) == 1;
+	fclose(file);
+	return found ? (unsigned int)strtoul(count, NULL, 10) : 0;
+}
+
+static unsigned int stretch(void)
+{
+	const unsigned int times =
+		running_threads() / (THREADS_PER_PROCESSOR * (unsigned int)get_nprocs());
+
+	return MIN(MAX(times, 1), MAX_STRETCH);
+}
+
 static uint64_t grace(const struct cma_id *id)
 {
 	if (id->first_send.had_receives)
 		return GRACE_IF_READY;
-	return dapl_conn_has_receives(&id->id) ? GRACE_IF_LATE : GRACE_IF_UNKNOWN;
+	return id->first_send.stretch *
+	       (dapl_conn_has_receives(&id->id) ? GRACE_IF_LATE : GRACE_IF_UNKNOWN);
 }
 
 static enum dapl_gate_state look(struct dapl_send_gate *gate)
@@ -57,7 +91,9 @@ int cma_defer_sends(struct cma_id *id)
 			  .look = look },
 		.had_receives = dapl_conn_has_receives(&id->id),
 	};
-	if (!id->first_send.had_receives)
-		id->first_send.gate.after_greeting = GRACE_IF_LATE;
+	if (!id->first_send.had_receives) {
+		id->first_send.stretch = stretch();
+		id->first_send.gate.after_greeting = id->first_send.stretch * GRACE_IF_LATE;
+	}
 	return cma_hca(id)->ops->qp_defer_sends(id->id.qp, &id->first_send.gate);
 }

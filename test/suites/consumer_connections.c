@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What real programs assume about making connections. */
+#include <sched.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
 #include "harness.h"
 
 TEST(address_fits_16_bytes_and_its_port_is_ignored)
@@ -167,13 +171,19 @@ TEST(a_thousand_eps_connect_a_hundred_at_a_time)
 	pair_close(p);
 }
 
+/* How long iWARP waits for a late receive. */
+enum {
+	GRACE_US = 250000,
+	CROWDED_GRACE_US = 8 * GRACE_US
+};
+
 /*
- * iWARP gives a late receive 250 ms. If the machine has held the test up for most of that, there is
- * no promise left to test, and the pair is closed for another try.
+ * If the machine has held the test up for most of the grace, there is no promise left to test, and
+ * the pair is closed for another try.
  */
-static bool overran_grace(struct pair p, uint64_t since)
+static bool overran_grace(struct pair p, uint64_t since, uint64_t grace)
 {
-	if (!transport_is(p.client, "iWARP") || now_us() - since < 200000)
+	if (!transport_is(p.client, "iWARP") || now_us() - since < grace * 4 / 5)
 		return false;
 	pair_close(p);
 	return true;
@@ -201,7 +211,7 @@ TEST_EACH(first_receive_may_follow_established, 2)
 		OK(post_recv(early, 64, 64, 1));
 		OK(post_send(early, 0, 64, 2));
 		OK(post_recv(late, 0, 64, 3));
-	} while (overran_grace(p, since));
+	} while (overran_grace(p, since, GRACE_US));
 	expect_done(late->recv_evd, 3);
 	expect_done(early->request_evd, 2);
 	ck_assert(is_filled(late->mem.bytes, 64, 1));
@@ -238,8 +248,58 @@ TEST(receives_may_follow_a_greeting)
 	do {
 		keep_waiting(began, "a try that is not held up");
 		p = pair_connect();
-	} while (overran_grace(p, greet_and_answer(p)));
+	} while (overran_grace(p, greet_and_answer(p), GRACE_US));
 	expect_done(p.client->recv_evd, 1);
 	expect_done(p.server->recv_evd, 1);
+	pair_close(p);
+}
+
+/* It counts as running, and yet takes little time from the test. */
+static void *crowd_the_host(void *done)
+{
+	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 });
+	while (!atomic_load((atomic_bool *)done))
+		sched_yield();
+	return NULL;
+}
+
+/* Returns the time at which the server began to accept. Only iWARP needs the crowd. */
+static uint64_t establish_in_a_crowd(struct pair p)
+{
+	const int count = transport_is(p.client, "iWARP") ? 16 * get_nprocs() : 0;
+	pthread_t threads[count + 1];
+	atomic_bool done = false;
+	DAT_CR_HANDLE cr;
+	uint64_t since;
+
+	for (int i = 0; i < count; i++)
+		ck_assert_int_eq(pthread_create(&threads[i], NULL, crowd_the_host, &done), 0);
+	cr = pair_request(p);
+	since = now_us();
+	pair_accept(p, cr);
+	atomic_store(&done, true);
+	for (int i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+	return since;
+}
+
+/* With more ranks than processors, each is slow to post its receives. */
+TEST(late_receives_get_longer_on_a_crowded_host)
+{
+	const uint64_t began = now_us();
+	uint64_t since;
+	struct pair p;
+
+	do {
+		keep_waiting(began, "a try that is not held up");
+		p = pair_open();
+		since = establish_in_a_crowd(p);
+		OK(post_recv(p.client, 0, 8, 1));
+		OK(post_send(p.client, 64, 8, 2));
+		usleep(2 * GRACE_US);
+		OK(post_recv(p.server, 0, 8, 3));
+	} while (overran_grace(p, since, CROWDED_GRACE_US));
+	expect_done(p.server->recv_evd, 3);
+	expect_done(p.client->request_evd, 2);
 	pair_close(p);
 }
