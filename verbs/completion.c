@@ -108,6 +108,12 @@ static DAPL_NOINLINE void report_unusual(const struct verbs_cq_set *set, const s
 	uint32_t seq = (uint16_t)wc->wr_id;
 	struct dapl_wq *wq = queue->wq;
 
+	if (queue->kind == VERBS_BODIES) {
+		if (!wc->status)
+			return;
+		queue = &queue->qp->queue[VERBS_REQUESTS];
+		wq = queue->wq;
+	}
 	if (queue->kind == VERBS_SRQ) {
 		wq = srq_taker(set, wc);
 		if (!wq)

@@ -18,6 +18,8 @@ enum {
 	 * stores some of it twice, and a longer one may go backwards.
 	 */
 	WRITE_TAIL = 24,
+	/* With QUIRK_LENDS_UNSIGNALLED, a request that is shorter than any page is still safe. */
+	MIN_LENT_LENGTH = 4096,
 	/* A drain tells by completions that a run of long requests has not stalled. */
 	MAX_UNSIGNALLED_LENGTH = 256 * 1024,
 };
@@ -185,7 +187,7 @@ static uint32_t cut_tail(struct dapl_request *request, DAT_LMR_TRIPLET *body, DA
 
 /*
  * Where the bytes of one packet land in any order, a write goes as two: its body, and then its
- * tail. Both have the post's number, and the body has a completion only if it fails.
+ * tail. Both have the post's number, and the body's completion counts only if it fails.
  */
 static int post_split_write(struct verbs_qp *qp, struct dapl_request *request, DAT_LMR_TRIPLET *iov)
 {
@@ -197,8 +199,11 @@ static int post_split_write(struct verbs_qp *qp, struct dapl_request *request, D
 
 	fill_wr(qp, request);
 	body = qp->send_wr;
+	body.wr_id = verbs_wr_id(&qp->queue[VERBS_BODIES], (uint32_t)body.wr_id);
 	body.next = &qp->send_wr;
 	body.send_flags &= ~(unsigned int)IBV_SEND_SIGNALED;
+	if (whole.length >= MIN_LENT_LENGTH && verbs_has_quirk(qp->qp.hca, QUIRK_LENDS_UNSIGNALLED))
+		body.send_flags |= IBV_SEND_SIGNALED;
 	body.sg_list = as_sge(body_iov);
 	body.num_sge = (int)cut_tail(request, body_iov, iov);
 	qp->send_wr.sg_list = as_sge(iov);

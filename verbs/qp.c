@@ -67,12 +67,15 @@ static DAT_RETURN reserve_room(struct verbs_qp *qp, const struct dapl_qp_attr *a
 {
 	const struct dapl_queue_attr *receives = &attr->queue[DAPL_RECEIVES];
 	const struct dapl_queue_attr *requests = &attr->queue[DAPL_REQUESTS];
+	uint32_t completions;
 	DAT_RETURN ret;
 
 	init->cap.max_send_wr = MIN(send_queue_depth(qp), depth_limit(qp));
 	init->cap.max_send_sge = requests->max_segments;
-	ret = verbs_cq_reserve(to_cq_set(requests->cq), init->cap.max_send_wr,
-			       &qp->room[DAPL_REQUESTS]);
+	/* There both parts of a write complete, and their slots are free before they are polled. */
+	completions = verbs_has_quirk(qp->qp.hca, QUIRK_LENDS_UNSIGNALLED) ? send_queue_depth(qp) :
+									     init->cap.max_send_wr;
+	ret = verbs_cq_reserve(to_cq_set(requests->cq), completions, &qp->room[DAPL_REQUESTS]);
 	if (ret)
 		return ret;
 	if (attr->srq)
@@ -177,9 +180,12 @@ DAT_RETURN verbs_qp_create(const struct dapl_qp_attr *attr, struct dapl_qp **out
 									      dapl_dequeue_request,
 					      .kind = (enum verbs_queue_kind)i,
 					      .qp = qp };
-		if (i == DAPL_REQUESTS)
+		if (i == DAPL_REQUESTS) {
 			qp->queue[VERBS_MARKERS] =
 				(struct verbs_queue){ .kind = VERBS_MARKERS, .qp = qp };
+			qp->queue[VERBS_BODIES] =
+				(struct verbs_queue){ .kind = VERBS_BODIES, .qp = qp };
+		}
 		dapl_cq_unlock(attr->queue[i].cq);
 	}
 	verbs_post_init(qp, attr);

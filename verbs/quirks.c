@@ -50,6 +50,8 @@ static const struct {
 	{ VENDOR_SIW, QUIRK_NO_LATE_FLUSHES, false },
 	/* siw raises QP_REQ_ERR if the reader closes before siw has seen its own answer leave. */
 	{ VENDOR_SIW, QUIRK_FAILS_ANSWERED_READS, false },
+	/* siw lends TCP the pages of an unsignalled request, and completes later ones meanwhile. */
+	{ VENDOR_SIW, QUIRK_LENDS_UNSIGNALLED, false },
 	/* siw does not enforce iWARP's rule for the buffer of a read. */
 	{ VENDOR_SIW, QUIRK_READS_NEED_NO_REMOTE_WRITE, false },
 

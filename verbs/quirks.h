@@ -28,6 +28,7 @@ enum verbs_quirk {
 	QUIRK_POST_RAISES_SIGPIPE = 1 << 18,
 	QUIRK_ERROR_STATE_LAGS = 1 << 19,
 	QUIRK_FAILS_ANSWERED_READS = 1 << 20,
+	QUIRK_LENDS_UNSIGNALLED = 1 << 21,
 };
 
 unsigned int verbs_quirks_of(const struct ibv_device_attr *attr, bool iwarp);

@@ -123,6 +123,7 @@ enum verbs_queue_kind {
 	VERBS_RECEIVES = DAPL_RECEIVES,
 	VERBS_REQUESTS = DAPL_REQUESTS,
 	VERBS_MARKERS, /* empty writes of our own, which show how far the requests have come */
+	VERBS_BODIES,  /* the first parts of split writes, of which only a failure counts */
 	VERBS_SRQ,
 };
 
