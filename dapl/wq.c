@@ -111,8 +111,8 @@ static void retire_oldest(struct dapl_wq *wq, bool report)
 	const union dapl_slot_extra *extra = &wq->extras[tail & wq->mask];
 	struct dapl_event *event;
 
-	/* After one failure, all later work fails too. */
-	if (!slot->done || (wq->failed && !slot->status))
+	/* After one failure all later work is flushed, whatever the device made of it. */
+	if (!slot->done || wq->failed)
 		slot->status = DAT_DTO_ERR_FLUSHED;
 	if (slot->status)
 		wq->failed = true;
